@@ -1,0 +1,1 @@
+"""From Jones maps to a coupling matrix: fields, propagation and the path."""

@@ -1,0 +1,1 @@
+"""From materials to a layout: cell solvers, surrogates, search and optimisation."""

@@ -1,0 +1,1 @@
+"""An orbital-angular-momentum optical link, from the nanostructure to the bit error."""

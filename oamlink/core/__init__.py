@@ -1,0 +1,1 @@
+"""Units, errors, settings, storage, the cache and the workers."""

@@ -1,0 +1,1 @@
+"""From a coupling matrix to bit errors: modems, noise, signal processing."""
