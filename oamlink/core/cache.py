@@ -1,0 +1,83 @@
+"""The keyed cache on disk that serves every long stage."""
+
+import functools
+import hashlib
+import inspect
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+
+from oamlink.core import store
+from oamlink.core.codec import flatten, rebuild
+from oamlink.core.version import code_version
+
+P = ParamSpec("P")
+R = TypeVar("R")
+MISSING: Any = object()
+
+
+def cache_folder() -> Path:
+    """`OAMLINK_CACHE`, or else the user's cache folder."""
+    return Path(os.environ.get("OAMLINK_CACHE") or user_cache_path("oamlink")).expanduser()
+
+
+def fingerprint(value: Any) -> str:
+    """A digest of everything in `value`. Files count by their content."""
+    arrays: list[NDArray[Any]] = []
+    digest = hashlib.sha256(json.dumps(flatten(value, arrays)).encode())
+    for array in arrays:
+        digest.update(f"{array.dtype}{array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()[:32]
+
+
+def cached(function: Callable[P, R]) -> Callable[P, R]:
+    """Keep the results of a pure, top-level function, keyed by its arguments and its code.
+
+    A file that the function reads must be among its arguments, as a Path.
+    """
+
+    @functools.wraps(function)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
+        path = entry(function, *args, **kwargs)
+        result: R = recall(path)
+        if result is MISSING:
+            result = function(*args, **kwargs)
+            remember(path, result)
+        return result
+
+    wrapper.__dict__["uncached"] = function
+    return wrapper
+
+
+def entry(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Path:
+    """Where the result of this call is kept, whether or not it is there yet."""
+    call = inspect.signature(function).bind(*args, **kwargs)
+    call.apply_defaults()
+    key = fingerprint((code_version(function.__module__), call.arguments))
+    stage = f"{function.__module__.removeprefix('oamlink.')}.{function.__name__}"
+    return cache_folder() / stage / f"{key}.npz"
+
+
+def recall(path: Path) -> Any:
+    """The result kept at `path`, or MISSING if there is none or it is damaged."""
+    try:
+        tree, arrays = store.load(path, "cache entry", 1)
+        return rebuild(tree, [arrays[str(index)] for index in range(len(arrays))])
+    except (ValueError, LookupError, TypeError):
+        return MISSING
+
+
+def remember(path: Path, result: Any) -> None:
+    """Keep `result` at `path`. A full or read-only cache costs time later, not this result."""
+    arrays: list[NDArray[Any]] = []
+    tree = flatten(result, arrays)
+    with suppress(OSError):
+        store.save(path, "cache entry", 1, tree, {str(i): array for i, array in enumerate(arrays)})

@@ -1,0 +1,53 @@
+"""Versioned files of arrays and JSON: an .npz archive that needs no pickle."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oamlink.core.errors import InputError
+from oamlink.core.files import atomic
+
+MAX_UNPACKED_BYTES = 8 * 2**30
+_HEADER = "__header__"
+_DAMAGE = (KeyError, ValueError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+
+def save(
+    path: str | Path,
+    kind: str,
+    version: int,
+    meta: Any,
+    arrays: Mapping[str, NDArray[Any]],
+    compress: bool = False,
+) -> None:
+    """Write `meta` (anything JSON) and named arrays as format `kind`, atomically."""
+    header = json.dumps({"format": kind, "version": version, "meta": meta}).encode()
+    members: dict[str, Any] = {_HEADER: np.frombuffer(header, np.uint8), **arrays}
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        (np.savez_compressed if compress else np.savez)(file, allow_pickle=False, **members)
+
+
+def load(path: str | Path, kind: str, version: int) -> tuple[Any, dict[str, NDArray[Any]]]:
+    """The `meta` and the arrays that `save` wrote as `kind`, in a version up to `version`."""
+    try:
+        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            unpacked = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+            header = json.loads(archive[_HEADER].tobytes())
+            found, written, meta = header["format"], int(header["version"]), header["meta"]
+            if found == kind and written <= version and unpacked <= MAX_UNPACKED_BYTES:
+                return meta, {name: archive[name] for name in archive.files if name != _HEADER}
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except _DAMAGE:
+        raise InputError(f"{path} is damaged, or is no oamlink {kind}: make it again") from None
+    if found != kind:
+        raise InputError(f"{path} holds a {found}: name a {kind} file")
+    if written > version:
+        raise InputError(f"{path} has format {written}, and this oamlink reads {version}: upgrade")
+    raise InputError(f"{path} unpacks to {unpacked:,} bytes; the limit is {MAX_UNPACKED_BYTES:,}")

@@ -1,0 +1,205 @@
+"""The one map over workers: in this process, on local processes, or on a dask cluster."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from typing import Any, TypeVar
+
+from oamlink.core.cache import MISSING, cache_folder, entry, recall, remember
+from oamlink.core.codec import Unkeyed
+from oamlink.core.errors import InputError
+
+R = TypeVar("R")
+Advance = Callable[..., None]  # takes the number of steps done, 1 by default
+Reporter = Callable[[str, int], AbstractContextManager[Advance]]
+
+POOL_WORTH_SECONDS = 4.0  # less work than this does not repay starting processes
+RESTARTS = 3
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+@cache
+def core_count() -> int:
+    """The cores that this process may use, within its affinity and its container's quota."""
+    from loky import cpu_count
+
+    return int(cpu_count())
+
+
+def thread_count() -> int:
+    """How many threads a kernel may use in this process."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(int(limit), core_count())) if limit.isdecimal() else core_count()
+
+
+@contextmanager
+def _silent(label: str, total: int) -> Iterator[Advance]:
+    yield lambda steps=1: None
+
+
+@dataclass(frozen=True)
+class Workers(Unkeyed):
+    """Where long stages run: `count` local processes (None: one a core), or a dask `scheduler`.
+
+    `progress(label, total)` is a context manager that gives a function to call after each step.
+    """
+
+    count: int | None = None
+    scheduler: str | None = None
+    progress: Reporter = _silent
+
+    def __post_init__(self) -> None:
+        if self.count is not None and not 1 <= self.count <= 1024:
+            raise InputError(f"{self.count} workers will not do: give 1 to 1024")
+        if self.count is not None and self.scheduler:
+            raise InputError("give a number of local workers or a scheduler, not both")
+        if self.scheduler and not find_spec("distributed"):
+            raise InputError('a scheduler needs dask: pip install "dask[distributed]"')
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Inside a worker, nested stages run where they are."""
+        return Workers, (1,)
+
+    def map(
+        self,
+        function: Callable[..., R],
+        items: Iterable[tuple[Any, ...]],
+        label: str = "",
+        seconds: float | None = None,
+    ) -> Iterator[R]:
+        """`function(*item)` for each item, in order. `function` is a top-level function.
+
+        If it is `cached`, each result is stored here as it arrives, so a killed run resumes.
+        `seconds` guesses one item's cost; without it, the first items are timed in this process.
+        """
+        jobs = deque(_Job(function, item) for item in items)
+        with self.progress(label, len(jobs)) as advance:
+            for result in self._run(jobs, seconds):
+                advance()
+                yield result
+
+    def _run(self, jobs: deque["_Job"], seconds: float | None) -> Iterator[Any]:
+        left = sum(not job.is_stored() for job in jobs)
+        took: list[float] = []
+        while jobs and not self._worth_spreading(left, seconds, took):
+            job = jobs.popleft()
+            if not job.load():
+                started = time.perf_counter()
+                job.finish(_compute(job.function, job.item))
+                took.append(time.perf_counter() - started)
+                left -= 1
+            yield job.result
+        if jobs:
+            yield from self._spread(jobs)
+
+    def _worth_spreading(self, left: int, seconds: float | None, took: list[float]) -> bool:
+        if left < 2 or self.scheduler:
+            return left >= 2
+        if len(took) > 1:  # the first item also paid for imports and compilation
+            seconds = sum(took[1:]) / len(took[1:])
+        elif seconds is None:
+            seconds = took[0] - POOL_WORTH_SECONDS / 2 if took else 0
+        return (self.count or core_count()) > 1 and left * seconds > POOL_WORTH_SECONDS
+
+    def _spread(self, jobs: deque["_Job"]) -> Iterator[Any]:
+        for restarts_left in reversed(range(RESTARTS + 1)):
+            try:
+                with self._cluster(self.scheduler) if self.scheduler else self._pool() as pool:
+                    yield from _drain(jobs, *pool)
+                return
+            except BrokenExecutor:  # a worker was killed: its items are still in `jobs`
+                if not restarts_left:
+                    raise MemoryError("workers keep dying: use fewer, to leave memory") from None
+
+    @contextmanager
+    def _pool(self) -> Iterator[tuple[Executor, int]]:
+        from loky import get_reusable_executor
+
+        count = self.count or core_count()
+        environment = dict.fromkeys(_THREAD_LIMITS, str(max(1, thread_count() // count)))
+        environment["OAMLINK_CACHE"] = str(cache_folder())
+        pool = get_reusable_executor(count, timeout=30, env=environment, initializer=_leave_alone)
+        try:
+            yield pool, count
+        except (Exception, KeyboardInterrupt):
+            pool.shutdown(wait=False, kill_workers=True)
+            raise
+
+    @contextmanager
+    def _cluster(self, address: str) -> Iterator[tuple[Executor, int]]:
+        from distributed import Client
+
+        try:
+            client = Client(address, timeout=10, set_as_default=False)
+            client.wait_for_workers(1, timeout=60)
+        except (OSError, ValueError) as error:
+            remedy = "start `dask scheduler` and a `dask worker`, or correct the address"
+            raise InputError(f"no workers at {address} ({error}): {remedy}") from None
+        with client:
+            yield client.get_executor(pure=False), sum(client.nthreads().values())
+
+
+SERIAL = Workers(1)
+
+
+class _Job:
+    """One item of a map, and its place in the cache if it has one."""
+
+    def __init__(self, function: Callable[..., Any], item: tuple[Any, ...]) -> None:
+        self.function, self.item, self.result = function, item, MISSING
+        self.path = entry(function, *item) if hasattr(function, "uncached") else None
+
+    def is_stored(self) -> bool:
+        return self.path is not None and self.path.exists()
+
+    def load(self) -> bool:
+        if self.result is MISSING and self.path:
+            self.result = recall(self.path)
+        return self.result is not MISSING
+
+    def finish(self, result: Any) -> None:
+        self.result = result
+        if self.path:
+            remember(self.path, result)
+
+
+def _compute(function: Callable[..., Any], item: tuple[Any, ...]) -> Any:
+    return getattr(function, "uncached", function)(*item)
+
+
+def _leave_alone() -> None:
+    """In a worker: leave Ctrl-C to the parent, and do not outlive it."""
+    import signal
+    import threading
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
+
+
+def _drain(jobs: deque[_Job], pool: Executor, count: int) -> Iterator[Any]:
+    """Results in order, with few enough items ahead that memory stays bounded."""
+    running: dict[Future[Any], _Job] = {}
+    ahead = 0
+    while jobs:
+        while ahead < min(len(jobs), 8 * count):
+            if not (job := jobs[ahead]).load():
+                running[pool.submit(_compute, job.function, job.item)] = job
+            ahead += 1
+        if jobs[0].result is MISSING:
+            done = wait(running, return_when=FIRST_COMPLETED).done
+            for future in sorted(done, key=lambda future: future.exception() is not None):
+                running.pop(future).finish(future.result())
+        else:
+            ahead -= 1
+            yield jobs.popleft().result

@@ -1,0 +1,88 @@
+"""What every figure and table of a report shares."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from oamlink.core.files import atomic
+
+# Okabe and Ito's palette, which survives colour blindness and grey print.
+COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+LINES = ("-", "--", "-.", ":")
+INTENSITY_MAP, PHASE_MAP, MATRIX_MAP = "inferno", "twilight", "viridis"
+WIDTH = 7.2  # inches: two columns of a journal
+_STYLE: dict[Any, Any] = {
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "axes.linewidth": 0.6,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLORS),
+    "grid.alpha": 0.25,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3.5,
+    "legend.frameon": False,
+    "image.origin": "lower",
+    "pdf.fonttype": 42,
+    "savefig.dpi": 200,
+}
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A figure of the report, drawn when the result has every variable in `needs`."""
+
+    name: str
+    caption: str
+    draw: Callable[[xr.Dataset], Figure]
+    needs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table of the report. The index of `frame` is not shown; floats get two decimals."""
+
+    title: str
+    frame: pd.DataFrame
+    note: str = ""
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """The report's look, for all that is drawn and saved inside the block."""
+    with matplotlib.rc_context(_STYLE):
+        yield
+
+
+def new_figure(
+    rows: int = 1, columns: int = 1, height: float = 2.8, width: float = WIDTH, **options: Any
+) -> tuple[Figure, Any]:
+    """A figure, sized in inches, and its axes as a [row, column] array. No pyplot state."""
+    figure = Figure(figsize=(width, height), layout=options.pop("layout", "constrained"))
+    return figure, figure.subplots(rows, columns, squeeze=False, **options)
+
+
+def save_figure(figure: Figure, stem: Path) -> None:
+    """Write `stem`.png and `stem`.pdf."""
+    for suffix in ("png", "pdf"):
+        with atomic(f"{stem}.{suffix}") as scratch:
+            figure.savefig(scratch)
+        figure.set_layout_engine("none")  # the first pass has placed everything
+
+
+def plain(text: object) -> str:
+    """Users' text as a label: matplotlib would read $...$ as mathematics and hide _names."""
+    return "\u200b" * str(text).startswith("_") + str(text).replace("$", r"\$")
+
+
+def port_labels(result: xr.Dataset) -> list[str]:
+    """Each port as its charge and polarisation, such as "+1 x"."""
+    if "charge" not in result.coords:
+        return [f"port {port}" for port in result["port"].values]
+    ports = zip(result["charge"].values, result["polarization"].values, strict=True)
+    return [f"{charge:+d} {polarization}" for charge, polarization in ports]

@@ -1,0 +1,127 @@
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+from oamlink.core import cache, store, version
+from oamlink.core.codec import rebuild
+from oamlink.core.errors import InputError
+from oamlink.core.files import atomic
+from oamlink.core.workers import SERIAL, Workers
+
+calls = []
+
+
+@pytest.fixture(autouse=True)
+def fresh(empty_cache):
+    calls.clear()
+
+
+@cache.cached
+def echo(value, workers=SERIAL):
+    calls.append(value)
+    return value
+
+
+@cache.cached
+def draw(seed, stop_at=None):
+    if seed == stop_at and not os.environ.get("MENDED"):
+        raise InputError("stopped")
+    calls.append(seed)
+    return np.random.default_rng(seed).normal(size=3)
+
+
+def die_once(value, marker):
+    if value == 3 and not Path(marker).exists():
+        Path(marker).touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return value, os.getpid()
+
+
+def test_a_result_comes_back_whole_without_running_again():
+    data = xr.Dataset({"h": ("port", [1j, 2], {"units": "1"})}, {"port": ["a", "b"]}, {"seed": 1})
+    value = {"data": data, "rest": (np.float32(2), [1j, None, range(3)], np.inf)}
+    echo(value)
+    again = echo(value, workers=Workers(2))
+    assert len(calls) == 1
+    xr.testing.assert_identical(again["data"], data)
+    assert again["rest"] == value["rest"]
+
+
+def test_the_key_sees_values_types_shapes_and_file_contents(tmp_path):
+    file = tmp_path / "table.csv"
+    file.write_text("1")
+    values = [1, 1.0, "1", (1,), np.zeros(4), np.zeros((2, 2)), np.zeros(4, int), file]
+    keys = {cache.fingerprint(value) for value in values}
+    file.write_text("2")
+    assert len(keys | {cache.fingerprint(file)}) == len(values) + 1
+
+
+def test_the_key_follows_the_code_that_a_stage_imports(monkeypatch):
+    before = version.code_version.__wrapped__("oamlink.core.workers")
+    read = version._read
+    monkeypatch.setattr(version, "_read", lambda m: ("x", []) if m.endswith("files") else read(m))
+    assert version.code_version.__wrapped__("oamlink.core.workers") != before
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b"", lambda b: b[:-40], lambda b: b.replace(b"\xf0?", b"\xf1?")]
+)
+def test_a_damaged_entry_is_rebuilt(empty_cache, damage):
+    echo(np.ones(5))
+    (path,) = empty_cache.rglob("*.npz")
+    path.write_bytes(damage(path.read_bytes()))
+    for _ in range(2):
+        np.testing.assert_array_equal(echo(np.ones(5)), 1)
+    assert len(calls) == 2
+
+
+def test_an_entry_cannot_name_foreign_code():
+    for module, name in [("subprocess", "Popen"), ("oamlink.core.cache", "Path")]:
+        with pytest.raises(TypeError, match="not a record"):
+            rebuild(["object", module, name, []], [])
+
+
+def test_an_unwritable_cache_costs_no_result(empty_cache):
+    empty_cache.write_text("a file where the folder should be")
+    assert echo(7) == 7
+
+
+def test_a_failed_write_leaves_the_earlier_file_whole(tmp_path):
+    target = tmp_path / "out" / "result.txt"
+    with atomic(target) as scratch:
+        scratch.write_text("earlier")
+    with pytest.raises(OSError, match="No space"), atomic(target) as scratch:
+        scratch.write_text("half")
+        raise OSError(28, "No space left on device")
+    assert [path.read_text() for path in target.parent.iterdir()] == ["earlier"]
+
+
+def test_a_stored_file_of_another_kind_or_a_later_version_is_refused(tmp_path):
+    store.save(tmp_path / "a.npz", "design", 2, {}, {})
+    with pytest.raises(InputError, match="holds a design"):
+        store.load(tmp_path / "a.npz", "library", 2)
+    with pytest.raises(InputError, match="upgrade"):
+        store.load(tmp_path / "a.npz", "design", 1)
+
+
+def test_an_interrupted_map_resumes(monkeypatch):
+    items = [(seed, 4) for seed in range(6)]
+    with pytest.raises(InputError):
+        list(SERIAL.map(draw, items))
+    monkeypatch.setenv("MENDED", "1")
+    assert len(list(SERIAL.map(draw, items))) == 6
+    assert calls == [0, 1, 2, 3, 4, 5]
+
+
+def test_processes_give_the_serial_results_and_survive_a_kill(tmp_path):
+    spread = list(Workers(2).map(draw, [(seed,) for seed in range(40)], seconds=1))
+    np.testing.assert_array_equal(spread, [draw.uncached(seed) for seed in range(40)])
+    items = [(value, str(tmp_path / "killed")) for value in range(20)]
+    values, pids = zip(*Workers(2).map(die_once, items, seconds=1), strict=True)
+    assert values == tuple(range(20))
+    assert (tmp_path / "killed").exists()
+    assert os.getpid() not in pids
