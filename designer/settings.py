@@ -1,0 +1,125 @@
+"""The `[metasurface]` and `[fabrication]` tables of a scenario."""
+
+import math
+from typing import Literal
+
+from pydantic import Field
+
+from oamlink.core.settings import InputFile, NameOrFile, Settings
+from oamlink.core.units import Angle, Decibels, Length
+
+MAX_ATOMS = 4096
+MAX_PLANES = 16
+
+Variant = Literal["ideal", "quantized", "designed", "optimized"]
+Fitness = Literal["projection", "paper", "paper-total"]
+
+
+class SearchSettings(Settings):
+    """The genetic search. Population, crossover and mutation are those of Jing et al."""
+
+    population: int = Field(1000, ge=10, le=20_000, description="Atoms alive for each target.")
+    crossover: float = Field(0.8, ge=0, le=1, description="Chance that two parents mix genes.")
+    mutation: float = Field(0.1, ge=0, le=1, description="Chance that a gene changes.")
+    angle_step: Angle = Field(
+        math.radians(5),
+        ge=0.008,
+        le=1.571,
+        description="Step of the atoms' angle. The step of their sizes is the cell's.",
+    )
+    threshold: float = Field(
+        0.999, gt=0, le=1, description="A target's search stops when its best fitness is this."
+    )
+    patience: int = Field(
+        15, ge=1, le=10_000, description="It also stops after this many generations without gain."
+    )
+    generations: int = Field(200, ge=1, le=10_000, description="It stops here at the latest.")
+
+
+class MetasurfaceSettings(Settings):
+    """The multiplexer, which is also the demultiplexer."""
+
+    cell: NameOrFile = Field(
+        "gold", description="A built-in cell, a cell file, or an imported library."
+    )
+    atoms: int = Field(256, ge=8, le=MAX_ATOMS, description="Atoms along each side.")
+    levels: int = Field(8, ge=2, le=32, description="Phase levels for each polarisation.")
+    waist: Length = Field(
+        50e-6, ge=1e-6, le=5e-3, description="Waist (1/e field radius) of each port's beam."
+    )
+    design_wavelength: Length | None = Field(
+        None,
+        ge=1e-7,
+        le=1e-2,
+        description="The wavelength designed for; the scenario's if not given. Give it to sweep"
+        " one design over `wavelength`.",
+    )
+    fitness: Fitness = Field(
+        "projection",
+        description="What the search maximises: `projection` on the target Jones matrix, the"
+        " `paper`'s weights (0.4, 0.4, 0.2) with co-polarised efficiency, or `paper-total`, the"
+        " same with total efficiency.",
+    )
+    network: Literal["surrogate", "unet"] = Field(
+        "surrogate", description="The search's model: the compact `surrogate` or the `unet`."
+    )
+    search: SearchSettings = Field(default_factory=SearchSettings, description="The search.")
+    min_feature: Length = Field(
+        20e-9, ge=0, le=1e-2, description="No atom is designed with a shorter side than this."
+    )
+    min_gap: Length = Field(
+        20e-9, ge=0, le=1e-2, description="No two atoms are designed closer than this."
+    )
+    planes: int = Field(
+        1, ge=1, le=MAX_PLANES, description="Surfaces of `optimized`; other variants have one."
+    )
+    design: InputFile | None = Field(
+        None,
+        description="A file from `oamlink design`, used in place of designing. It also sets the"
+        " cell, atoms, levels, waist and design wavelength.",
+    )
+
+
+class Fabrication(Settings):
+    """Errors of made atoms, and the limits that a good device meets. Random errors are Gaussian."""
+
+    size_bias: Length = Field(
+        0.0, ge=-1e-4, le=1e-4, description="Added to the length and width of every atom."
+    )
+    size_bias_sigma: Length = Field(
+        0.0, ge=0, le=1e-4, description="RMS change of that bias from device to device."
+    )
+    size_sigma: Length = Field(
+        0.0, ge=0, le=1e-4, description="RMS error of each atom's length, and of its width."
+    )
+    angle_sigma: Angle = Field(0.0, ge=0, le=0.8, description="RMS error of each atom's angle.")
+    height_bias: Length = Field(
+        0.0, ge=-1e-4, le=1e-4, description="Added to the height of all atoms."
+    )
+    height_sigma: Length = Field(
+        0.0, ge=0, le=1e-4, description="RMS change of that height from device to device."
+    )
+    spacer_bias: Length = Field(
+        0.0, ge=-1e-4, le=1e-4, description="Added to the thickness of the layer under the atoms."
+    )
+    spacer_sigma: Length = Field(
+        0.0, ge=0, le=1e-4, description="RMS change of that thickness from device to device."
+    )
+    missing: float = Field(0.0, ge=0, le=1, description="Share of atoms that are absent.")
+    max_loss: Decibels = Field(
+        13.0, gt=0, description="Yield counts links in which no port loses more than this."
+    )
+    max_crosstalk: Decibels = Field(
+        -25.0, le=0, description="Yield counts links in which no port has more crosstalk."
+    )
+
+    @property
+    def is_random(self) -> bool:
+        """Whether two devices differ."""
+        spreads = (self.size_bias_sigma, self.size_sigma, self.height_sigma, self.spacer_sigma)
+        return any((*spreads, self.angle_sigma, self.missing))
+
+    @property
+    def is_perfect(self) -> bool:
+        """Whether every atom is made as drawn."""
+        return not any((self.is_random, self.size_bias, self.height_bias, self.spacer_bias))
