@@ -1,0 +1,288 @@
+"""Ports, telescopes and the path, as a scenario gives them."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations, pairwise
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from oamlink.core.errors import InputError
+from oamlink.core.settings import Settings
+from oamlink.core.units import Angle, Decibels, DecibelsPerKm, Length, LengthOrInfinite, show
+
+MAX_PORTS = 128
+BENCH_FOCAL_LENGTH, BENCH_DIAMETER = 0.2, 0.0254
+# Beams this many waists apart (or as far apart in angle) share -40 dB of their power.
+PORT_SEPARATION = math.sqrt(math.log(1e4))
+
+Offset = Annotated[Length, Field(ge=-100, le=100)]
+Tilt = Annotated[Angle, Field(ge=-0.1, le=0.1)]
+Jitter = Annotated[Angle, Field(ge=0, le=0.01)]
+Cn2 = Annotated[float, Field(ge=0, le=1e-3)]
+
+
+class Port(Settings):
+    """One fibre of the multiplexer, and the OAM mode that carries its signal."""
+
+    charge: int = Field(ge=-100, le=100, description="Topological charge l, of exp(+i l phi).")
+    polarization: Literal["x", "y"] = Field("x", description="Linear polarisation.")
+    angle: Angle | None = Field(
+        None,
+        ge=-math.pi / 3,
+        le=math.pi / 3,
+        description="Incidence on a single surface, in the x-z plane. Chosen if not given.",
+    )
+    position: tuple[Length, Length] | None = Field(
+        None,
+        description="[x, y] of the beam on the first of several surfaces. Chosen if not given.",
+    )
+    launch_offset: Decibels = Field(
+        0.0, ge=-60, le=60, description="This port's launch power over the common one."
+    )
+
+    @property
+    def axis(self) -> int:
+        """The index of the polarisation in a Jones vector."""
+        return "xy".index(self.polarization)
+
+    @property
+    def sine(self) -> float:
+        """The sine of the angle of incidence; 0 where none is given."""
+        return math.sin(self.angle or 0.0)
+
+    @property
+    def center(self) -> tuple[float, float]:
+        """Where the beam meets the first surface; the axis where no position is given."""
+        return self.position or (0.0, 0.0)
+
+
+def check_modes(ports: tuple[Port, ...]) -> tuple[Port, ...]:
+    """Refuse a list of ports that is empty, too long, or names one mode twice."""
+    if not 1 <= len(ports) <= MAX_PORTS:
+        raise InputError(f"{len(ports)} ports will not do: give from 1 to {MAX_PORTS}")
+    for (i, first), (j, second) in combinations(enumerate(ports), 2):
+        if (first.charge, first.polarization) == (second.charge, second.polarization):
+            raise InputError(
+                f"ports {i} and {j} both have charge {first.charge} and polarization "
+                f"{first.polarization}, so no receiver can tell them apart: change one"
+            )
+    return ports
+
+
+def check_separation(ports: Sequence[Port], waist: float, wavelength: float) -> None:
+    """Refuse ports of one polarisation whose beams overlap: they would show gain.
+
+    Ports with neither an angle nor a position have yet to be placed, and pass.
+    """
+    divergence = wavelength / (math.pi * waist)
+    placed = [(i, p) for i, p in enumerate(ports) if (p.angle, p.position) != (None, None)]
+    for (i, first), (j, second) in combinations(placed, 2):
+        apart = math.hypot(
+            math.dist(first.center, second.center) / waist, (first.sine - second.sine) / divergence
+        )
+        if first.axis == second.axis and apart < PORT_SEPARATION:
+            angle = PORT_SEPARATION * divergence / math.cos(first.angle or 0.0)
+            remedy = (
+                f"positions {show(PORT_SEPARATION * waist, 'length')} apart, or narrow"
+                if first.position or second.position
+                else f"angles {show(angle, 'angle', 3)} apart, or widen"
+            )
+            raise InputError(
+                f"the beams of ports {i} and {j} overlap by {-4.343 * apart**2 + 0:.0f} dB, and "
+                f"the limit is -40 dB: set their {remedy} metasurface.waist"
+            )
+
+
+Ports = Annotated[tuple[Port, ...], AfterValidator(check_modes)]
+
+
+class PoppyOptic(Settings):
+    """One of POPPY's analytic optics, in the plane of the lens."""
+
+    optic: str = Field(description='The name of its class, such as "HexagonAperture".')
+    parameters: dict[str, bool | int | float | str | tuple[int | float, ...]] = Field(
+        default_factory=dict, description="The class's arguments, with lengths in metres."
+    )
+
+
+class Aberration(Settings):
+    """One Zernike term of a telescope's wavefront error."""
+
+    noll: int = Field(ge=2, le=231, description="Noll's index: 4 is defocus, 11 spherical.")
+    rms: Length = Field(ge=-1e-4, le=1e-4, description="RMS path difference over the aperture.")
+
+
+class Telescope(Settings):
+    """One lens, a focal length from its metasurface."""
+
+    focal_length: Length | None = Field(
+        None,
+        ge=1e-4,
+        le=1e3,
+        description="If not given: 200 mm, or as much more as makes the beam's Rayleigh range "
+        "reach the receiver.",
+    )
+    diameter: Length | None = Field(
+        None,
+        ge=1e-5,
+        le=50,
+        description="Of the aperture. If not given: 25.4 mm, or more for a longer focal length.",
+    )
+    focus: LengthOrInfinite = Field(
+        math.inf, description='How far away the lens images its metasurface; "inf" collimates.'
+    )
+    obscuration: float = Field(
+        0.0, ge=0, le=0.95, description="Diameter of a central obscuration over the aperture's."
+    )
+    spiders: int = Field(0, ge=0, le=12, description="Vanes that hold it; the first is along +x.")
+    spider_width: Length = Field(1e-3, gt=0, le=1, description="Of each vane.")
+    aberrations: tuple[Aberration, ...] = Field(
+        (), description='Wavefront error, as [{ noll = 5, rms = "50 nm" }].'
+    )
+    elements: tuple[PoppyOptic, ...] = Field((), description="Further optics from POPPY.")
+
+    @model_validator(mode="after")
+    def _focus_is_beyond_the_lens(self) -> Self:
+        least = 2 * (self.focal_length or BENCH_FOCAL_LENGTH)
+        if abs(self.focus) < least:
+            raise InputError(
+                f"focus is {show(self.focus, 'length')}, under two focal lengths "
+                f'({show(least, "length")}): give more, or "inf" for a collimated beam'
+            )
+        return self
+
+
+class Cn2Point(Settings):
+    """The strength of turbulence at one place."""
+
+    at: Length = Field(ge=0, description="Distance from the transmitter.")
+    cn2: Cn2 = Field(description="In m^(-2/3).")
+
+
+class OpticalPath(Settings):
+    """What lies between the lenses, and how well the two ends face each other."""
+
+    distance: Length = Field(1.0, ge=0, le=1e5, description="From lens to lens.")
+
+    offset: Offset = Field(0.0, description="Of the receiver, along x.")
+    offset_y: Offset = Field(0.0, description="Of the receiver, along y.")
+    tilt: Tilt = Field(0.0, description="Of the receiver's axis towards +x, about its lens.")
+    tilt_y: Tilt = Field(0.0, description="Of the receiver's axis towards +y.")
+    defocus: Offset = Field(0.0, description="Of the receiver's metasurface, away from its lens.")
+    roll: Angle = Field(0.0, description="Of the receiver about its axis, from +x towards +y.")
+    jitter: Jitter = Field(0.0, description="RMS random tilt of the receiver, on each axis.")
+    transmitter_offset: Offset = Field(0.0, description="Along x.")
+    transmitter_offset_y: Offset = Field(0.0, description="Along y.")
+    transmitter_tilt: Tilt = Field(0.0, description="Of its axis towards +x, about its lens.")
+    transmitter_tilt_y: Tilt = Field(0.0, description="Of its axis towards +y.")
+    transmitter_defocus: Offset = Field(0.0, description="Of its metasurface, away from its lens.")
+    transmitter_jitter: Jitter = Field(0.0, description="RMS random tilt, on each axis.")
+    extinction: Decibels | None = Field(
+        None,
+        ge=0,
+        le=200,
+        description="Power that keeps its polarisation over power that leaks into the other. "
+        "Perfect if not given.",
+    )
+
+    cn2: Cn2 = Field(0.0, description="Strength of turbulence all along the path, in m^(-2/3).")
+    cn2_profile: tuple[Cn2Point, ...] = Field(
+        (),
+        description='In place of cn2, as [{ at = "0 m", cn2 = 1e-14 }, ...]: linear between the '
+        "points and level beyond them.",
+    )
+    r0: LengthOrInfinite | None = Field(
+        None, ge=1e-5, description="In place of cn2: the path's plane-wave Fried parameter."
+    )
+    r0_wavelength: Length | None = Field(
+        None, ge=1e-7, le=1e-3, description="The wavelength at which r0 holds; needed with it."
+    )
+    outer_scale: LengthOrInfinite = Field(math.inf, ge=1e-6, description='A length, or "inf".')
+    inner_scale: Length = Field(0.0, ge=0, le=100, description="Of the smallest eddies.")
+
+    correction: Literal["none", "tip-tilt", "zernike"] = Field(
+        "none", description="Adaptive optics at the receiver, measured on a Gaussian beacon."
+    )
+    zernike_modes: int = Field(
+        21, ge=3, le=231, description='The last Noll index that "zernike" corrects.'
+    )
+    beacon_waist: Length | None = Field(
+        None, ge=1e-5, description="If not given, a quarter of the transmitter's diameter."
+    )
+
+    attenuation: DecibelsPerKm = Field(0.0, ge=0, le=1e5, description="Of the air.")
+    visibility: LengthOrInfinite = Field(
+        math.inf, ge=1, description="Of haze or fog, which adds attenuation by Kim's model."
+    )
+
+    realizations: int = Field(
+        200, ge=1, le=1_000_000, description="Random draws, used when anything is random."
+    )
+    screens: int | None = Field(
+        None, ge=1, le=100, description="Phase screens. Follows from the turbulence if not given."
+    )
+    grid_scale: float = Field(
+        1.0, ge=1, le=16, description="Makes the chosen grid finer and wider, to test convergence."
+    )
+
+    @model_validator(mode="after")
+    def _one_turbulence(self) -> Self:
+        given = [key for key in ("cn2", "cn2_profile", "r0") if getattr(self, key)]
+        if len(given) > 1:
+            raise InputError(f"{given[0]} and {given[1]} both set the turbulence: keep one")
+        if self.r0 is not None and self.r0_wavelength is None:
+            raise InputError('r0 depends on wavelength: add r0_wavelength, such as "500 nm"')
+        if any(a.at >= b.at for a, b in pairwise(self.cn2_profile)):
+            raise InputError("cn2_profile is out of order: list its points by rising `at`")
+        if self.inner_scale >= self.outer_scale:
+            raise InputError(
+                f"inner_scale is {show(self.inner_scale, 'length')}: it must be under "
+                f"outer_scale, {show(self.outer_scale, 'length')}"
+            )
+        return self
+
+    @property
+    def is_turbulent(self) -> bool:
+        """Whether there is any turbulence. An r0 over no distance is one thin screen."""
+        in_air = self.cn2 > 0 or any(point.cn2 > 0 for point in self.cn2_profile)
+        return (in_air and self.distance > 0) or math.isfinite(self.r0 or math.inf)
+
+
+class Optics(Settings):
+    """All that lies between the two multiplexers."""
+
+    wavelength: Length = Field(1.55e-6, ge=1e-7, le=1e-3, description="Of the light, in vacuum.")
+    telescope: Telescope = Field(default_factory=Telescope, description="At both ends.")
+    receiver_telescope: Telescope | None = Field(
+        None,
+        description="The receiver's own. A size that is not given is the transmitter's.",
+    )
+    mounting: Literal["x", "y"] = Field(
+        "x",
+        description="The axis about which the receiver is turned to face back. About x the two "
+        "gratings' walk-offs with wavelength cancel; about y they add.",
+    )
+    path: OpticalPath = Field(default_factory=OpticalPath, description="Between the lenses.")
+
+    @property
+    def is_random(self) -> bool:
+        """Whether realisations differ from each other."""
+        return self.path.is_turbulent or self.path.jitter > 0 or self.path.transmitter_jitter > 0
+
+    def sized(self, waist: float, wavelength: float | None = None) -> Self:
+        """A copy whose telescopes have their sizes, for ports of this waist at this wavelength."""
+        near, far = self.telescope, self.receiver_telescope
+        reaching = waist * math.sqrt(math.pi * self.path.distance / (wavelength or self.wavelength))
+        focal_length = near.focal_length or max(BENCH_FOCAL_LENGTH, _rounded(reaching))
+        in_step = _rounded(BENCH_DIAMETER * focal_length / BENCH_FOCAL_LENGTH)
+        diameter = near.diameter or max(BENCH_DIAMETER, in_step)
+        changes = {"telescope.focal_length": focal_length, "telescope.diameter": diameter}
+        if far:
+            changes["receiver_telescope.focal_length"] = far.focal_length or focal_length
+            changes["receiver_telescope.diameter"] = far.diameter or diameter
+        return self.replace({key: f"{size!r} m" for key, size in changes.items()})
+
+
+def _rounded(size: float) -> float:
+    return float(f"{size:.3g}")
