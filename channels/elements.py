@@ -1,0 +1,84 @@
+"""Thin optical elements. Each returns a new field, and refuses one that would alias."""
+
+import math
+
+import numpy as np
+from scipy import fft
+
+from oamlink.channels.field import Field, Floats, Grid, Pair, finite, positive
+from oamlink.channels.fresnel import lens_power
+from oamlink.core.errors import InputError
+
+# The share of a field's power that an element may turn beyond the grid's steepest angle.
+_ALIASED_SHARE = 1e-3
+# Zeros kept between a shifted field's edges, for the ringing of one that fills its window.
+_SHIFT_MARGIN = 32
+
+
+def lens(field: Field, focal_length: float) -> Field:
+    """A thin parabolic lens on the axis, converging for a positive focal length."""
+    path = -lens_power(focal_length) * field.grid.radius**2 / 2
+    return _delay(field, path, f"a lens of focal length {focal_length:.3g} m")
+
+
+def cylindrical_lens(field: Field, focal_length: float, angle: float = 0.0) -> Field:
+    """A lens that focuses only along the direction `angle` from +x towards +y."""
+    angle = finite("angle", angle)
+    across = field.grid.x * math.cos(angle) + field.grid.y * math.sin(angle)
+    path = -lens_power(focal_length) * across**2 / 2
+    return _delay(field, path, f"a cylindrical lens of focal length {focal_length:.3g} m")
+
+
+def tilt(field: Field, x: float = 0.0, y: float = 0.0) -> Field:
+    """Turn the beam by these angles, in radians, towards +x and +y."""
+    path = field.grid.x * math.sin(finite("x", x)) + field.grid.y * math.sin(finite("y", y))
+    return _delay(field, path, f"a tilt of ({x:.3g}, {y:.3g}) rad")
+
+
+def shift(field: Field, x: float = 0.0, y: float = 0.0) -> Field:
+    """Move the beam by any fraction of a sample. Light that leaves the window is lost."""
+    values = field.values
+    for axis, samples in ((-1, finite("x", x) / field.pitch), (-2, finite("y", y) / field.pitch)):
+        side = values.shape[axis]
+        if abs(samples) >= side + _SHIFT_MARGIN:
+            return field.with_values(np.zeros_like(values))
+        if samples:
+            length = fft.next_fast_len(side + math.ceil(abs(samples)) + _SHIFT_MARGIN)
+            spectrum = fft.fft(values.swapaxes(axis, -1), length)
+            spectrum *= np.exp(-2j * np.pi * samples * fft.fftfreq(length)).astype(values.dtype)
+            values = fft.ifft(spectrum, overwrite_x=True)[..., :side].swapaxes(axis, -1)
+    return field.with_values(np.ascontiguousarray(values))
+
+
+def pupil(grid: Grid, diameter: float, center: Pair = (0.0, 0.0)) -> Floats:
+    """The share of each sample that a circle covers, so that its rim has no staircase.
+
+    This is the weight of one pass through the circle in an overlap integral.
+    """
+    radius = np.hypot(grid.x - finite("center", center[0]), grid.y - finite("center", center[1]))
+    return np.clip((positive("diameter", diameter) / 2 - radius) / grid.pitch + 0.5, 0, 1)
+
+
+def aperture(field: Field, diameter: float, center: Pair = (0.0, 0.0)) -> Field:
+    """A circular stop."""
+    mask = pupil(field.grid, diameter, center)
+    return field.with_values(field.values * mask.astype(field.values.real.dtype))
+
+
+def _delay(field: Field, path: Floats, element: str) -> Field:
+    """Add an optical path to each sample."""
+    phase = 2 * np.pi / field.wavelength * path
+    for values, added in ((field.values, phase), (field.values.swapaxes(-1, -2), phase.T)):
+        pairs = values[..., 1:] * values[..., :-1].conj()
+        weight, own = np.abs(pairs), np.angle(pairs)
+        # A step near pi is a change of sign, not a direction of travel.
+        steps = np.abs(np.where(np.abs(own) > 0.9 * np.pi, 0, own) + np.diff(added))
+        aliased = (weight * (steps > np.pi)).sum(axis=(-2, -1))
+        if np.any(aliased > _ALIASED_SHARE * weight.sum(axis=(-2, -1))):
+            lit = weight > _ALIASED_SHARE * weight.max(axis=(-2, -1), keepdims=True)
+            needed = field.pitch * np.pi / max(steps[lit].max(), np.pi) / 1.25
+            raise InputError(
+                f"{element} would alias on a pitch of {field.pitch:.3g} m; "
+                f"use a pitch of {needed:.2g} m or less"
+            )
+    return field.with_values(field.values * np.exp(1j * phase).astype(field.values.dtype))

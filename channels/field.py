@@ -1,0 +1,170 @@
+"""Sampled scalar fields and the grids that they lie on."""
+
+import copy
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from oamlink.core.errors import InputError
+
+Complex = NDArray[np.complexfloating[Any, Any]]
+Floats = NDArray[np.floating[Any]]
+Pair = tuple[float, float]
+
+MAX_SAMPLES = 16384
+"""The longest side of a grid."""
+
+
+def finite(name: str, value: object) -> float:
+    """Return `value` as a float, or refuse it by name."""
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"{name} is {value!r}; give one finite real number in SI units")
+    return float(value)
+
+
+def positive(name: str, value: object) -> float:
+    """Return `value` as a float above zero, or refuse it by name."""
+    number = finite(name, value)
+    if number <= 0:
+        raise InputError(f"{name} is {number:g}; it must be above 0")
+    return number
+
+
+def as_complex(values: ArrayLike) -> Complex:
+    """Single-precision samples become complex64 and all others complex128, without a needless copy."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "biufc":
+        raise InputError(f"the samples have type {array.dtype}; give real or complex numbers")
+    if array.ndim < 2 or 0 in array.shape[-2:]:
+        raise InputError(f"the samples have shape {array.shape}; give an array [..., y, x]")
+    single = array.dtype.char in "efF"
+    return array.astype(np.complex64 if single else np.complex128, copy=False)
+
+
+@dataclass(frozen=True, init=False)
+class Grid:
+    """Square samples `[y, x]`, `pitch` metres apart, with the axis at index (N - 1) / 2."""
+
+    shape: tuple[int, int]
+    pitch: float
+
+    def __init__(self, shape: int | tuple[int, ...], pitch: float) -> None:
+        sides = tuple(shape) if isinstance(shape, tuple | list) else (shape, shape)
+        whole = len(sides) == 2 and all(isinstance(side, Integral) for side in sides)
+        if not whole or min(sides) < 1 or max(sides) > MAX_SAMPLES:
+            raise InputError(
+                f"the grid's shape is {shape!r}; give n or (ny, nx), whole numbers "
+                f"from 1 to {MAX_SAMPLES}"
+            )
+        object.__setattr__(self, "shape", (int(sides[0]), int(sides[1])))
+        object.__setattr__(self, "pitch", positive("pitch", pitch))
+
+    @property
+    def x(self) -> Floats:
+        """Positions along x, as a row."""
+        return (np.arange(self.shape[1]) - (self.shape[1] - 1) / 2) * self.pitch
+
+    @property
+    def y(self) -> Floats:
+        """Positions along y, as a column, so that it broadcasts against `x`."""
+        return (np.arange(self.shape[0])[:, None] - (self.shape[0] - 1) / 2) * self.pitch
+
+    @property
+    def radius(self) -> Floats:
+        """Distance of each sample from the axis."""
+        return np.hypot(self.x, self.y)
+
+    @property
+    def azimuth(self) -> Floats:
+        """Angle of each sample from +x towards +y."""
+        return np.arctan2(self.y, self.x)
+
+    @property
+    def width(self) -> float:
+        """Size of the window along x."""
+        return self.shape[1] * self.pitch
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class Field:
+    """Immutable complex samples `[..., y, x]` of a scalar wave that travels along +z.
+
+    Leading axes hold ports, polarisations or realisations. The squared modulus is an intensity,
+    so a field's power does not depend on its grid. Single-precision values stay single.
+    """
+
+    values: Complex
+    pitch: float
+    wavelength: float
+
+    def __init__(self, values: ArrayLike, pitch: float, wavelength: float) -> None:
+        samples = np.array(as_complex(values), order="C")
+        if not np.isfinite(samples).all():
+            raise InputError("the field holds NaN or infinite samples; give finite ones")
+        samples.flags.writeable = False
+        object.__setattr__(self, "values", samples)
+        object.__setattr__(self, "pitch", Grid(samples.shape[-2:], pitch).pitch)
+        object.__setattr__(self, "wavelength", positive("wavelength", wavelength))
+
+    def with_values(self, values: ArrayLike) -> Self:
+        """The same pitch and wavelength on newly computed samples, which are not copied."""
+        samples = as_complex(values).view()
+        samples.flags.writeable = False
+        field = copy.copy(self)
+        object.__setattr__(field, "values", samples)
+        return field
+
+    def __getitem__(self, index: Any) -> Self:
+        """Index the leading axes."""
+        leading = index if isinstance(index, tuple) else (index,)
+        return self.with_values(self.values[(*leading, slice(None), slice(None))])
+
+    def astype(self, dtype: DTypeLike) -> Self:
+        """The field in another precision."""
+        return self.with_values(self.values.astype(dtype, copy=False))
+
+    @property
+    def grid(self) -> Grid:
+        """Where the samples lie."""
+        return Grid(self.values.shape[-2:], self.pitch)
+
+    @property
+    def intensity(self) -> Floats:
+        """Power per area."""
+        intensity: Floats = self.values.real**2 + self.values.imag**2
+        return intensity
+
+    @property
+    def power(self) -> Floats:
+        """Power in the window, for each leading index."""
+        power: Floats = self.intensity.sum(axis=(-2, -1), dtype=np.float64) * self.pitch**2
+        return power
+
+    def normalized(self) -> Self:
+        """The field scaled to unit power, for each leading index."""
+        scale = (self._lit_power() ** -0.5).astype(self.values.real.dtype)
+        return self.with_values(self.values * scale[..., None, None])
+
+    def centroid(self) -> tuple[Floats, Floats]:
+        """The (x, y) of the centre of power."""
+        return self._mean(self.grid.x), self._mean(self.grid.y)
+
+    def radius(self) -> Floats:
+        """The second-moment radius about the centroid: for a Gaussian, the 1/e^2 radius."""
+        x, y = self.centroid()
+        return np.sqrt(2 * np.maximum(self._mean(self.grid.radius**2) - x**2 - y**2, 0))
+
+    def _mean(self, quantity: Floats) -> Floats:
+        total = (self.intensity * quantity).sum(axis=(-2, -1)) * self.pitch**2
+        mean: Floats = total / self._lit_power()
+        return mean
+
+    def _lit_power(self) -> Floats:
+        power = self.power
+        if not np.all(power > 0):
+            raise InputError("the field has no power in its window; check its place and size")
+        return power
