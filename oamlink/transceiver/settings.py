@@ -1,0 +1,268 @@
+"""The `[transceiver]`, `[ber]` and `[measured]` tables of a scenario."""
+
+import math
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from oamlink.core.errors import InputError
+from oamlink.core.settings import InputFile, Settings
+from oamlink.core.units import (
+    CurrentNoise,
+    Decibels,
+    DecibelsPerHz,
+    Frequency,
+    PowerDbm,
+    Responsivity,
+    SymbolRate,
+    Time,
+    show,
+)
+
+MAX_PORTS = 64
+MAX_POWERS = 501
+MAX_BITS = 10**13
+MAX_DELAY_SYMBOLS = 4000
+
+
+def _format_name(value: object) -> object:
+    """Take "QAM-16", "4-QAM" and "differential QPSK" too."""
+    if not isinstance(value, str):
+        return value
+    name = re.sub(r"[\s_-]", "", value.lower()).replace("differential", "d")
+    name = re.sub(r"^(qam|psk)(\d+)$", r"\2\1", name)
+    return {"2psk": "bpsk", "4psk": "qpsk", "4qam": "qpsk"}.get(name, name)
+
+
+Modulation = Annotated[
+    Literal["bpsk", "qpsk", "dqpsk", "8psk", "16qam", "64qam"], BeforeValidator(_format_name)
+]
+Equalizer = Literal["none", "zf", "mmse", "adaptive"]
+Phases = Literal["drifting", "locked"]
+Engine = Literal["fast", "commpy"]
+_Power = Annotated[PowerDbm, Field(ge=-150, le=60)]
+
+
+class Preamplifier(Settings):
+    """An optical amplifier in front of each receiver."""
+
+    gain: Decibels = Field(25, ge=0, le=60, description="Gain.")
+    noise_figure: Decibels = Field(
+        5, ge=0, le=30, description="Noise figure; the quantum limit is 3 dB at high gain."
+    )
+
+    @model_validator(mode="after")
+    def _within_quantum_limit(self) -> Self:
+        least = 10 * math.log10(2 - 10 ** (-self.gain / 10))
+        if self.noise_figure < least - 0.011:  # people write 3 dB for 3.01 dB
+            raise InputError(
+                f"a noise figure of {self.noise_figure:g} dB is under the quantum limit at this "
+                f"gain: give at least {least:.2f} dB"
+            )
+        return self
+
+
+class Receiver(Settings):
+    """The parts of each port's receiver: a 90 degree hybrid and two balanced detectors."""
+
+    local_oscillator: PowerDbm = Field(
+        13, ge=-30, le=40, description="Local oscillator power into the hybrid."
+    )
+    responsivity: Responsivity | None = Field(
+        None, ge=1e-3, description="Photodiode responsivity; if not given, that of an ideal one."
+    )
+    thermal_noise: CurrentNoise = Field(
+        20e-12, ge=0, le=1e-6, description="Input noise current of each detector's amplifier."
+    )
+    intensity_noise: DecibelsPerHz = Field(
+        -150, ge=-400, le=-60, description="Relative intensity noise of the local oscillator."
+    )
+    common_mode_rejection: Decibels = Field(
+        20, ge=0, le=200, description="How far balanced detection lowers the intensity noise."
+    )
+    loss: Decibels = Field(
+        0, ge=0, le=60, description="Excess loss of the signal, after any preamplifier."
+    )
+    preamplifier: Preamplifier | None = Field(None, description="An optical preamplifier.")
+
+
+class Waveform(Settings):
+    """Count errors on sampled waveforms, through the receiver's signal processing."""
+
+    samples_per_symbol: int = Field(
+        2, ge=1, le=16, description="Rate of the converters; at 1 the pulses have no roll-off."
+    )
+    roll_off: float = Field(0.1, ge=0, le=1, description="Of the root-raised-cosine pulses.")
+    delays: tuple[Time, ...] = Field((), description="Each port's delay before the multiplexer.")
+    skews: tuple[Time, ...] = Field((), description="Each port's delay after the demultiplexer.")
+    linewidth: Frequency = Field(
+        0, ge=0, description="Of each of the two lasers: transmitter and local oscillator."
+    )
+    frequency_offset: Frequency = Field(0, description="Transmitter less local oscillator.")
+    converter_bits: int | None = Field(
+        None, ge=1, le=16, description="Resolution of the receiver's converters; else exact."
+    )
+    pilot_spacing: int = Field(
+        32, ge=2, le=256, description="One symbol in this many is a pilot (none with `dqpsk`)."
+    )
+    taps: int = Field(
+        11, ge=1, le=101, description="Length of the adaptive filter, in half symbols."
+    )
+    step: float = Field(
+        0.005, gt=0, le=0.5, description="Normalised step of the adaptive filter once trained."
+    )
+
+
+class Transceiver(Settings):
+    """What every port sends, and how it is received."""
+
+    modulation: Modulation = Field(
+        "qpsk", description="Format; `dqpsk` is coherent QPSK with differential coding."
+    )
+    symbol_rate: SymbolRate = Field(25e9, ge=1e3, le=1e13, description="Of each port.")
+    equalizer: Equalizer = Field(
+        "none", description="Across the ports; `adaptive` is counted on waveforms."
+    )
+    phases: Phases = Field(
+        "drifting", description="Average over the ports' relative phases, or take those of H."
+    )
+    sensitivity: _Power | None = Field(
+        None,
+        description="Back-to-back power at `ber.threshold`, for this format and rate. With "
+        "neither it nor `receiver`, the noise is that of -24.5 dBm for 25 GBd QPSK at 3.8e-3.",
+    )
+    receiver: Receiver | None = Field(None, description="The noise, from the receiver's parts.")
+    transmitter_snr: Decibels | None = Field(
+        None, ge=0, le=100, description="Es/N0 of the transmitters: a ceiling on the link's."
+    )
+    waveform: Waveform | None = Field(None, description="Count errors on sampled waveforms.")
+
+    @property
+    def sampling(self) -> Waveform | None:
+        """The waveform settings in force: an adaptive filter cannot run without some."""
+        return self.waveform or (Waveform() if self.equalizer == "adaptive" else None)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.sensitivity is not None and self.receiver is not None:
+            raise InputError("sensitivity and receiver both set the noise: keep one")
+        if (waveform := self.waveform) is None:
+            return self
+        rate = self.symbol_rate
+        offset_limit = rate / 4 if waveform.samples_per_symbol > 1 else 0
+        limits = [
+            ("frequency_offset", waveform.frequency_offset, offset_limit, "frequency"),
+            ("linewidth", waveform.linewidth, rate / 100, "frequency"),
+            *(("delays", delay, MAX_DELAY_SYMBOLS / rate, "time") for delay in waveform.delays),
+            *(("skews", skew, MAX_DELAY_SYMBOLS / rate, "time") for skew in waveform.skews),
+        ]
+        for key, value, limit, kind in limits:
+            if abs(value) > limit:
+                raise InputError(
+                    f"waveform.{key} of {show(value, kind)} is more than the receiver can follow "
+                    f"at this symbol rate and sampling: give at most {show(limit, kind)}"
+                )
+        return self
+
+    def check_ports(self, ports: int) -> None:
+        """Refuse a number of ports that these settings do not fit."""
+        if ports > MAX_PORTS:
+            raise InputError(f"{ports} ports are over the limit of {MAX_PORTS}: use fewer")
+        for key in ("delays", "skews"):
+            given = len(getattr(self.waveform, key, ()))
+            if given not in (0, ports):
+                raise InputError(
+                    f"transceiver.waveform.{key} has {given} values for {ports} ports: "
+                    "give one for each port"
+                )
+
+
+class PowerRange(Settings):
+    """Evenly spaced powers."""
+
+    start: _Power = Field(-28, alias="from", description="The lowest.")
+    stop: _Power = Field(-18, alias="to", description="The highest.")
+    step: Decibels = Field(0.5, gt=0, description="The spacing.")
+
+    @property
+    def dbm(self) -> list[float]:
+        """Every power."""
+        steps = math.floor((self.stop - self.start) / self.step + 1e-9)
+        return [round(self.start + index * self.step, 9) for index in range(steps + 1)]
+
+    @model_validator(mode="after")
+    def _ascending_and_few(self) -> Self:
+        if self.stop < self.start:
+            raise InputError(f"from ({self.start:g} dBm) is above to ({self.stop:g}): swap them")
+        if self.stop - self.start >= MAX_POWERS * self.step:
+            raise InputError(
+                f"a step of {self.step:g} dB gives more than {MAX_POWERS} powers: use a larger one"
+            )
+        return self
+
+
+class BerSettings(Settings):
+    """Where the error rate is evaluated, and how much is counted."""
+
+    power: PowerRange = Field(
+        default_factory=PowerRange, description="Mean received power of each port's own signal."
+    )
+    threshold: float = Field(3.8e-3, ge=1e-15, le=0.1, description="The BER that FEC corrects.")
+    availability: float = Field(
+        0.95, ge=0.5, lt=1, description="Share of realisations that must meet the threshold."
+    )
+    bits: int = Field(
+        600_000, ge=0, le=MAX_BITS, description="Most bits counted a port and power; 0 for none."
+    )
+    errors: int = Field(1000, ge=1, description="Counting stops early at this many errors.")
+    engine: Engine = Field(
+        "fast", description="`commpy` counts and decodes with scikit-commpy itself, slowly."
+    )
+    coded_bits: int = Field(
+        0,
+        ge=0,
+        le=10**8,
+        description="Message bits a port and power through a rate-1/2 convolutional code.",
+    )
+    constellations: tuple[_Power, ...] = Field(
+        (),
+        max_length=6,
+        description="Received powers to draw; if not given, the lowest, middle and highest.",
+    )
+
+
+class Measured(Settings):
+    """Laboratory data: a coupling that replaces the optics, BER points to overlay, or both."""
+
+    matrix: InputFile | None = Field(None, description="A crosstalk matrix, as delimited text.")
+    unit: Literal["dB", "linear", "amplitude"] | None = Field(
+        None, description="Of the matrix: dB or linear power, or amplitude; else as the file says."
+    )
+    rows: Literal["rx", "tx"] | None = Field(
+        None, description="What the matrix's rows are; else as its labels say, or receivers."
+    )
+    crosstalk: tuple[Annotated[Decibels, Field(ge=-200, le=30)], ...] = Field(
+        (),
+        max_length=MAX_PORTS,
+        description="In place of a matrix: each port's crosstalk, shared equally by the others.",
+    )
+    launch: _Power | None = Field(
+        None, description="The power launched into each port, for a matrix of received powers."
+    )
+    ber: InputFile | None = Field(None, description="Measured BER against received power.")
+
+    @property
+    def replaces_optics(self) -> bool:
+        """Whether there is a coupling here."""
+        return self.matrix is not None or bool(self.crosstalk)
+
+    @model_validator(mode="after")
+    def _one_coupling(self) -> Self:
+        if self.matrix is not None and self.crosstalk:
+            raise InputError("matrix and crosstalk both give the coupling: keep one")
+        if len(self.crosstalk) == 1:
+            raise InputError("one port has no crosstalk: give a value for each of two or more")
+        if self.matrix is None and (self.unit or self.rows or self.launch is not None):
+            raise InputError("unit, rows and launch describe a matrix file: give matrix too")
+        return self
