@@ -1,1 +1,1 @@
-"""The volume integral equation of a periodic cuboid on layers."""
+"""The volume integral equation of a periodic cuboid on layers. Lengths here are in periods."""
