@@ -4,9 +4,10 @@ Only rows that hold light are transformed along x. Then a few columns at a time 
 transformed, filtered, transformed back and cropped while they sit in cache.
 """
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 
 import numba
 import numpy as np
@@ -18,9 +19,10 @@ from oamlink.core.workers import thread_count
 # Lines transformed at once: enough to fill the vector registers, few enough to stay in cache.
 _LINES = 8
 # Added to each line in memory, so that neighbours of a power-of-two length share no cache set.
-_SKEW = 4
-# Padded samples below which starting a thread costs more than it saves.
-_THREADED = 2**17
+# It also lets the last strip of columns be as wide as the others.
+_SKEW = 8
+# Padded samples in the least piece of work that is worth handing to another thread.
+_PIECE = 2**16
 
 
 def convolve(values: Complex, quadrant: Complex, conjugate: bool) -> Complex:
@@ -28,58 +30,73 @@ def convolve(values: Complex, quadrant: Complex, conjugate: bool) -> Complex:
     fields = np.ascontiguousarray(values).reshape(-1, *values.shape[-2:])
     fields.flags.writeable = False  # one compiled version, whoever owns the array
     out = np.empty(fields.shape, fields.dtype)
-    threads = thread_count() if 4 * quadrant.size * len(fields) >= _THREADED else 1
-    whole = len(fields) - len(fields) % threads
-    with ThreadPoolExecutor(threads) as pool:
+    rows, width = fields.shape[1], 2 * (len(quadrant) - 1)
+    threads, pieces = thread_count(), 4 * quadrant.size / _PIECE
 
-        def share(count: int, task: Callable[[int, int], None]) -> None:
-            edges = [count * part // threads for part in range(threads + 1)]
-            others = [pool.submit(task, *edges[part : part + 2]) for part in range(1, threads)]
-            task(0, edges[1])
-            for other in others:
-                other.result()
+    def whole_fields(start: int, stop: int) -> None:
+        work = np.empty((rows, width + _SKEW), fields.dtype)
+        _fields(fields[start:stop], work, quadrant, conjugate, out[start:stop])
 
-        def each_alone(start: int, stop: int) -> None:
-            _fields(
-                fields[start:stop],
-                _workspace(fields, quadrant),
-                quadrant,
-                conjugate,
-                out[start:stop],
-            )
-
-        if whole:
-            share(whole, each_alone)
-        for field, result in zip(fields[whole:], out[whole:], strict=True):
-            work = _workspace(fields, quadrant)
-            share(len(field), partial(_rows_forward, field, work))
-            share(work.shape[1] - _SKEW, partial(_columns, work, quadrant, conjugate))
-            share(len(field), partial(_rows_back, work, result))
+    # A thread keeps whole fields in its own cache; only those left over are split among threads.
+    whole = len(fields) - (len(fields) % threads if pieces >= 2 else 0)
+    _share(whole_fields, whole, whole * pieces, threads)
+    for field, result in zip(fields[whole:], out[whole:], strict=True):
+        work = np.empty((rows, width + _SKEW), fields.dtype)
+        _share(partial(_rows_forward, field, work), _strips(rows), pieces / 2, threads)
+        _share(partial(_columns, work, quadrant, conjugate), _strips(width), pieces, threads)
+        _share(partial(_rows_back, work, result), _strips(rows), pieces / 2, threads)
     return out.reshape(values.shape)
 
 
-def _workspace(fields: Complex, quadrant: Complex) -> Complex:
-    return np.empty((fields.shape[1], 2 * (len(quadrant) - 1) + _SKEW), fields.dtype)
+def _share(task: Callable[[int, int], None], count: int, pieces: float, threads: int) -> None:
+    """Run `task` over range(count) in pieces, each taken by whichever thread is free."""
+    parts = min(count, max(int(pieces), 1), 8 * threads - 7)
+    queue = iter([(count * n // parts, count * (n + 1) // parts) for n in range(parts)])
+
+    def drain() -> None:
+        for start, stop in queue:
+            task(start, stop)
+
+    others = [_pool(os.getpid()).submit(drain) for _ in range(min(threads, parts) - 1)]
+    drain()
+    for other in others:
+        if not other.cancel():
+            other.result()
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Threads for one process: a forked child inherits its parent's pool but not its threads."""
+    return ThreadPoolExecutor(os.cpu_count())
+
+
+@numba.njit(cache=True, nogil=True)
+def _strips(lines: int) -> int:
+    return -(-lines // _LINES)
 
 
 @numba.njit(cache=True, nogil=True)
 def _fields(
     fields: Complex, work: Complex, quadrant: Complex, conjugate: bool, out: Complex
 ) -> None:
-    start = np.int64(0)
+    zero = len(work) - len(work)  # not a literal, which would compile each pass a second time
     for index in range(len(fields)):
-        _rows_forward(fields[index], work, start, len(work))
-        _columns(work, quadrant, conjugate, start, work.shape[1] - _SKEW)
-        _rows_back(work, out[index], start, len(work))
+        _rows_forward(fields[index], work, zero, _strips(len(work)))
+        _columns(work, quadrant, conjugate, zero, _strips(work.shape[1] - _SKEW))
+        _rows_back(work, out[index], zero, _strips(len(work)))
 
 
 @numba.njit(cache=True, nogil=True)
 def _rows_forward(field: Complex, work: Complex, start: int, stop: int) -> None:
     axis = np.array([1])
-    width = work.shape[1] - _SKEW
-    for first in range(start, stop, 2 * _LINES):
-        last = min(first + 2 * _LINES, stop)
-        c2c(field[first:last], work[first:last, :width], axis, True, 1.0, 1)
+    for first in range(start * _LINES, stop * _LINES, _LINES):
+        lines = work[first : first + _LINES]
+        for line in range(len(lines)):
+            source, target = field[first + line], lines[line]
+            for x in range(len(source)):
+                target[x] = source[x]
+            target[len(source) :] = 0
+        c2c(lines[:, :-_SKEW], lines[:, :-_SKEW], axis, True, 1.0, 1)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
@@ -87,37 +104,36 @@ def _columns(work: Complex, quadrant: Complex, conjugate: bool, start: int, stop
     axis = np.array([1])
     rows, width, half = len(work), work.shape[1] - _SKEW, quadrant.shape[1] - 1
     strip = np.empty((_LINES, 2 * half + _SKEW), work.dtype)
-    for first in range(start, stop, _LINES):
-        count = min(_LINES, stop - first)
-        lines = strip[:count, : 2 * half]
+    lines = strip[:, :-_SKEW]
+    for first in range(start * _LINES, stop * _LINES, _LINES):
+        # Unsigned indices spare the checks for negative ones, which would stop vectorisation.
         for y in range(rows):
-            for line in range(count):
-                strip[line, y] = work[y, first + line]
-        for line in range(count):
-            for y in range(rows, 2 * half):
-                strip[line, y] = 0
+            for line in range(_LINES):
+                strip[line, y] = work[y, np.uint64(first + line)]
+        for line in range(_LINES):
+            strip[line][rows:] = 0
         c2c(lines, lines, axis, True, 1.0, 1)
-        for line in range(count):
+        for line in range(min(_LINES, width - first)):
             gain = quadrant[min(first + line, width - first - line)]
-            spectrum = strip[line]
-            for y in range(half + 1):
-                spectrum[y] *= gain[y].conjugate() if conjugate else gain[y]
-            for y in range(1, half):
-                spectrum[2 * half - y] *= gain[y].conjugate() if conjugate else gain[y]
+            positive, negative = strip[line], strip[line, half:]
+            for y in range(half):
+                positive[y] *= gain[y].conjugate() if conjugate else gain[y]
+            for y in range(half):
+                mirrored = gain[np.uint64(half - y)]
+                negative[y] *= mirrored.conjugate() if conjugate else mirrored
         c2c(lines, lines, axis, False, 1.0 / (2 * half * width), 1)
         for y in range(rows):
-            for line in range(count):
-                work[y, first + line] = strip[line, y]
+            for line in range(_LINES):
+                work[y, np.uint64(first + line)] = strip[line, y]
 
 
 @numba.njit(cache=True, nogil=True)
 def _rows_back(work: Complex, out: Complex, start: int, stop: int) -> None:
     axis = np.array([1])
-    width = work.shape[1] - _SKEW
-    for first in range(start, stop, 2 * _LINES):
-        last = min(first + 2 * _LINES, stop)
-        lines = work[first:last, :width]
-        c2c(lines, lines, axis, False, 1.0, 1)
-        for y in range(first, last):
-            for x in range(out.shape[1]):
-                out[y, x] = work[y, x]
+    for first in range(start * _LINES, stop * _LINES, _LINES):
+        lines = work[first : first + _LINES]
+        c2c(lines[:, :-_SKEW], lines[:, :-_SKEW], axis, False, 1.0, 1)
+        for line in range(len(lines)):
+            source, target = lines[line], out[first + line]
+            for x in range(len(target)):
+                target[x] = source[x]

@@ -5,12 +5,10 @@ import math
 import numpy as np
 from scipy import fft
 
+from oamlink.channels.aliasing import check_steps
 from oamlink.channels.field import Field, Floats, Grid, Pair, finite, positive
 from oamlink.channels.fresnel import lens_power
-from oamlink.core.errors import InputError
 
-# The share of a field's power that an element may turn beyond the grid's steepest angle.
-_ALIASED_SHARE = 1e-3
 # Zeros kept between a shifted field's edges, for the ringing of one that fills its window.
 _SHIFT_MARGIN = 32
 
@@ -72,13 +70,6 @@ def _delay(field: Field, path: Floats, element: str) -> Field:
         pairs = values[..., 1:] * values[..., :-1].conj()
         weight, own = np.abs(pairs), np.angle(pairs)
         # A step near pi is a change of sign, not a direction of travel.
-        steps = np.abs(np.where(np.abs(own) > 0.9 * np.pi, 0, own) + np.diff(added))
-        aliased = (weight * (steps > np.pi)).sum(axis=(-2, -1))
-        if np.any(aliased > _ALIASED_SHARE * weight.sum(axis=(-2, -1))):
-            lit = weight > _ALIASED_SHARE * weight.max(axis=(-2, -1), keepdims=True)
-            needed = field.pitch * np.pi / max(steps[lit].max(), np.pi) / 1.25
-            raise InputError(
-                f"{element} would alias on a pitch of {field.pitch:.3g} m; "
-                f"use a pitch of {needed:.2g} m or less"
-            )
+        steps = np.where(np.abs(own) > 0.9 * np.pi, 0, own) + np.diff(added)
+        check_steps(steps, weight, field.pitch, element)
     return field.with_values(field.values * np.exp(1j * phase).astype(field.values.dtype))

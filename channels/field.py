@@ -35,7 +35,7 @@ def positive(name: str, value: object) -> float:
 
 
 def as_complex(values: ArrayLike) -> Complex:
-    """Single-precision samples become complex64 and all others complex128, without a needless copy."""
+    """Single-precision samples as complex64 and all others as complex128, copied only if needed."""
     array = np.asarray(values)
     if array.dtype.kind not in "biufc":
         raise InputError(f"the samples have type {array.dtype}; give real or complex numbers")

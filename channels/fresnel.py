@@ -7,8 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from oamlink.channels.aliasing import check_steps
 from oamlink.channels.field import Complex, Field, Floats, Grid, Pair, as_complex, finite, positive
 from oamlink.core.errors import InputError
+
+_NUDGE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -72,8 +75,16 @@ def fresnel(
     center: Pair = (0.0, 0.0),
 ) -> Field:
     """The field on another `grid`, `distance` further on and just behind an optional lens."""
-    transform = scaled_transform(field.grid, grid, field.wavelength, distance, focal_length, center)
-    return Field(transform.forward(field.values), grid.pitch, field.wavelength)
+    optics = (field.grid, grid, field.wavelength, distance, focal_length)
+    transform = scaled_transform(*optics, center)
+    values = transform.forward(field.values)
+    # Samples a little to the side show the true slope of the phase, however steep.
+    nudge = _NUDGE * grid.pitch
+    beside = scaled_transform(*optics, (center[0] + nudge, center[1] + nudge))
+    for matrices in ((transform.along_y, beside.along_x), (beside.along_y, transform.along_x)):
+        pairs = _apply(*matrices, field.values) * values.conj()
+        check_steps(np.angle(pairs) / _NUDGE, np.abs(pairs), grid.pitch, "the diffracted field")
+    return Field(values, grid.pitch, field.wavelength)
 
 
 def far_field(

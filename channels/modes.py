@@ -138,7 +138,7 @@ def _check_resolved(grid: Grid, waist: float, order: int, carrier: float = 0.0) 
 
 
 def _core_parameter(v: float, order: int, radial: int) -> float:
-    """The root u of the LP eigenvalue equation, which lies between two zeros of Bessel functions."""
+    """The root u of the LP eigenvalue equation, which two zeros of Bessel functions bracket."""
     if radial < 0:
         raise InputError(f"radial is {radial}; a radial order is 0 or more")
     zeros = special.jn_zeros(abs(order - 1), radial + 1)

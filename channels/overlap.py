@@ -1,4 +1,4 @@
-"""What a field couples into: overlap matrices, loss, crosstalk and the OAM spectrum."""
+"""What a field couples into: overlap matrices, the OAM spectrum and purity."""
 
 import math
 
@@ -31,20 +31,6 @@ def overlap_matrix(receivers: Field, fields: Field) -> Complex:
     return h
 
 
-def loss_db(h: ArrayLike) -> Floats:
-    """-10 log10 |H_ii|^2 for each port of H[..., rx, tx]."""
-    own, _ = _own_and_others(h)
-    with np.errstate(divide="ignore"):
-        return -10 * np.log10(own)
-
-
-def crosstalk_db(h: ArrayLike) -> Floats:
-    """The other ports' power in each row of H[..., rx, tx] over its own; -inf with none."""
-    own, others = _own_and_others(h)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return 10 * np.log10(others / own)
-
-
 def oam_spectrum(
     field: Field, charges: ArrayLike, radius: float | None = None, center: Pair = (0.0, 0.0)
 ) -> Floats:
@@ -71,14 +57,6 @@ def purity(field: Field, charge: ArrayLike, radius: float | None = None) -> Floa
     charges, which = np.unique(own, return_inverse=True)
     spectrum = oam_spectrum(field, charges, radius)
     return np.take_along_axis(spectrum, which.reshape(*own.shape, 1), axis=-1)[..., 0]
-
-
-def _own_and_others(h: ArrayLike) -> tuple[Floats, Floats]:
-    power = np.abs(np.asarray(h)).astype(float) ** 2
-    if power.ndim < 2 or power.shape[-1] != power.shape[-2]:
-        raise InputError(f"H has shape {power.shape}; give a square matrix [..., rx, tx]")
-    others = np.where(np.eye(power.shape[-1], dtype=bool), 0, power)
-    return np.diagonal(power, axis1=-2, axis2=-1), others.sum(axis=-1)
 
 
 def _harmonic_powers(field: Field, radius: float | None, center: Pair) -> Floats:
