@@ -2,19 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from oamlink.channels.field import Grid
+from oamlink.channels.field import Complex, Floats, Grid
 from oamlink.channels.propagation import propagate_array
 from oamlink.channels.settings import Port, check_modes, check_separation
 from oamlink.core.errors import InputError
 from oamlink.core.units import show
-
-Complex = NDArray[np.complexfloating[Any, Any]]
-Real = NDArray[np.floating[Any]]
 
 
 @dataclass(frozen=True)
@@ -53,8 +48,8 @@ class Multiplexer:
     spacing: float = 0.0
     mirror: complex = 1.0
     design_wavelength: float | None = None
-    ideal_efficiency: Real | None = None
-    quantized_efficiency: Real | None = None
+    ideal_efficiency: Floats | None = None
+    quantized_efficiency: Floats | None = None
 
     def __post_init__(self) -> None:
         check_modes(self.ports)
@@ -96,7 +91,7 @@ class Multiplexer:
             values = (plane[:, 0] * values[0] + plane[:, 1] * values[1]).astype(np.complex64)
         return values
 
-    def efficiency(self, wavelength: float) -> Real:
+    def efficiency(self, wavelength: float) -> Floats:
         """The share of each port's power that a single surface turns into its own vortex.
 
         The ports are taken at the design wavelength, which leaves the walk-off out.
@@ -112,7 +107,7 @@ class Multiplexer:
             shares.append(abs(amplitude) ** 2 / on_surface)
         return np.array(shares, dtype=np.float64)
 
-    def reflected(self, wavelength: float) -> Real:
+    def reflected(self, wavelength: float) -> Floats:
         """Power `[into, from]` that goes back into the surface's own ports, in either polarisation.
 
         NaN unless it is a single reflective surface: no other Jones map tells.
@@ -123,7 +118,9 @@ class Multiplexer:
         columns = np.array([columns for _, columns in profiles])
         strip = profiles[0][0] ** 2 @ self.planes[0]
         leaving = strip[:, [port.axis for port in self.ports]] * columns
-        power: Real = np.sum(np.abs(columns @ leaving.mT * self.pitch**2) ** 2, axis=0, dtype=float)
+        power: Floats = np.sum(
+            np.abs(columns @ leaving.mT * self.pitch**2) ** 2, axis=0, dtype=float
+        )
         return power
 
 
@@ -156,17 +153,17 @@ def port_beam(port: Port, grid: Grid, waist: float, wavelength: float) -> Comple
     return np.outer(*_profiles(port, grid, waist, wavelength))
 
 
-def phasor(phase: Real) -> Complex:
+def phasor(phase: Floats) -> Complex:
     """exp(i phase) in the precision of `phase`; several times as fast as np.exp in single."""
     values = np.empty(phase.shape, np.result_type(phase, np.complex64))
     values.real, values.imag = np.cos(phase), np.sin(phase)
     return values
 
 
-def _profiles(port: Port, grid: Grid, waist: float, wavelength: float) -> tuple[Real, Complex]:
+def _profiles(port: Port, grid: Grid, waist: float, wavelength: float) -> tuple[Floats, Complex]:
     """The two factors of a port's beam, which oblique incidence stretches along x."""
 
-    def profile(offsets: Real, width: float) -> Real:
+    def profile(offsets: Floats, width: float) -> Floats:
         return np.exp(-((offsets / width) ** 2)) * float((2 / math.pi / width**2) ** 0.25)
 
     x, y = grid.x.ravel() - port.center[0], grid.y.ravel() - port.center[1]

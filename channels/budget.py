@@ -1,0 +1,47 @@
+"""The itemised loss of each port, both ends together."""
+
+import numpy as np
+
+from oamlink.channels.coupling import Coupling, decibels
+from oamlink.channels.field import Floats
+from oamlink.channels.multiplexer import Modes
+from oamlink.channels.terminal import Source
+
+LINES = {
+    "split": "one surface shares each port's power among the orders of its exact phase map",
+    "quantisation": "the map has a finite number of phase levels",
+    "atoms": "absorption, phase error and cross-polarisation; with several surfaces, all light "
+    "that does not leave the last",
+    "apertures": "light that misses each end's own lens",
+    "path": "weather, and light that misses the far lens in still air",
+    "coupling": "what reaches the far lens in another mode: diffraction, misalignment, walk-off, "
+    "and the mean effect of turbulence and jitter",
+}
+_NO_LIGHT = 1e-300
+
+
+def end_lines(source: Source, through_lens: Floats) -> Floats:
+    """Split, quantisation, atoms and aperture of one end, in dB as `[line, port]`."""
+    device = source.device
+    ideal = quantized = actual = np.ones(len(device.ports))
+    if not isinstance(device, Modes):
+        actual = source.per_port(source.powers)
+        if device.is_grating:
+            # An optimised surface may send more through the lens than its vortex holds.
+            actual = np.maximum(device.efficiency(source.wavelength), through_lens)
+            ideal = actual if device.ideal_efficiency is None else device.ideal_efficiency
+            given = device.quantized_efficiency
+            quantized = actual if given is None else given
+    left = np.maximum([ideal, quantized, actual, through_lens], _NO_LIGHT)
+    return np.diff(-decibels(left), axis=0, prepend=0)
+
+
+def closed(lines: Floats, coupling: Coupling) -> Floats:
+    """Every line, given all but the last: what is left of the loss is the coupling's."""
+    return np.vstack([lines, coupling.loss_db - lines.sum(axis=0)])
+
+
+def path_line(launched: Floats, collected: Floats, weather_db: float) -> Floats:
+    """The loss between the two apertures, in dB."""
+    spilt = decibels(np.maximum(launched, _NO_LIGHT)) - decibels(np.maximum(collected, _NO_LIGHT))
+    return spilt + weather_db

@@ -1,0 +1,38 @@
+"""Multiplexers for the tests of the optical train, built without the designer."""
+
+import numpy as np
+import pytest
+
+from oamlink.channels.field import Grid
+from oamlink.channels.multiplexer import Multiplexer
+from oamlink.channels.settings import Port
+
+PAPER_PORTS = tuple(
+    Port(charge=charge, polarization=polarization, angle=f"{angle} deg")
+    for charge, polarization, angle in ((1, "x", -10), (3, "x", -20), (2, "y", 10), (4, "y", 20))
+)
+
+
+def build_grating(ports=PAPER_PORTS, atoms=256, waist=50e-6, levels=0, **options):
+    """The phase of the sum of off-axis vortices, for each polarisation, designed at 1550 nm."""
+    grid = Grid(atoms, 0.8e-6)
+    sums = np.zeros((2, atoms, atoms), np.complex64)
+    for port in ports:
+        carrier = 2 * np.pi / 1.55e-6 * port.sine * grid.x
+        sums[port.axis] += np.exp(1j * (port.charge * grid.azimuth - carrier))
+    phases = np.angle(sums)
+    if levels:
+        phases = np.round(phases * levels / (2 * np.pi)) * 2 * np.pi / levels
+    jones = np.zeros((2, 2, atoms, atoms), np.complex64)
+    jones[0, 0], jones[1, 1] = np.exp(1j * phases)
+    return Multiplexer((jones,), grid.pitch, ports, waist, design_wavelength=1.55e-6, **options)
+
+
+@pytest.fixture(scope="session")
+def grating():
+    return build_grating
+
+
+@pytest.fixture(scope="session")
+def paper():
+    return build_grating()
