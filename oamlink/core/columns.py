@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -97,12 +97,12 @@ class Column:
     lines: Sequence[int]
     marks: str = "."
 
-    @property
+    @cached_property
     def name(self) -> str:
         """The title in `plain` form, without its unit."""
         return plain(split_title(self.title)[0])
 
-    @property
+    @cached_property
     def unit(self) -> str | None:
         """The unit in the title or beside the numbers, in one spelling (`um`, `deg`, `dBm`)."""
         unit = split_title(self.title)[1]

@@ -46,6 +46,12 @@ class Table:
         """The line of the file that each row starts on, counting from 1."""
         return self.columns[0].lines
 
+    @property
+    def titles(self) -> str:
+        """The columns' titles, for a message."""
+        named = (f'"{column.title}"' for column in self.columns if column.title)
+        return ", ".join(named) or "columns that have no row of names above them"
+
     def find(self, *names: str) -> Column | None:
         """The column with one of these names, whatever its case, spacing and unit."""
         wanted = {plain(name) for name in names}
@@ -59,9 +65,7 @@ class Table:
         """As `find`, for a column that must be there."""
         found = self.find(*names)
         if found is None:
-            titles = ", ".join(f'"{column.title}"' for column in self.columns if column.title)
-            have = f"its columns are {titles}" if titles else "it has no row of column names"
-            raise InputError(f'{self.source} needs a column named "{names[0]}", but {have}')
+            raise InputError(f'{self.source} needs a column named "{names[0]}" among {self.titles}')
         return found
 
 
@@ -221,7 +225,7 @@ def _first_data_row(rows: Sequence[_Row]) -> int | None:
 def _header(above: Sequence[_Row], width: int, lines: Sequence[str], separator: str) -> _Row | None:
     """The nearest row that names the columns, joined with a row of units under it."""
     units: list[str] = []
-    for row in sorted(reversed(above), key=lambda row: row.comment):
+    for row in sorted(above, key=lambda row: (row.comment, -row.line)):
         cells = _spaced_titles(lines[row.line - 1], width) if separator == " " else row.cells
         named = [cell for cell in cells if cell.strip("-")]
         if named and not units and all(map(is_unit, named)):
