@@ -7,6 +7,7 @@ from pydantic import Field
 
 from oamlink.core.settings import InputFile, NameOrFile, Settings
 from oamlink.core.units import Angle, Decibels, Length
+from oamlink.designer.optimize.settings import OptimizeSettings
 
 MAX_ATOMS = 4096
 MAX_PLANES = 16
@@ -72,6 +73,9 @@ class MetasurfaceSettings(Settings):
     )
     planes: int = Field(
         1, ge=1, le=MAX_PLANES, description="Surfaces of `optimized`; other variants have one."
+    )
+    optimize: OptimizeSettings = Field(
+        default_factory=OptimizeSettings, description="The `optimized` variant."
     )
     design: InputFile | None = Field(
         None,

@@ -1,0 +1,137 @@
+"""Angles for ports that give none, chosen to keep stray orders out of the lens and the fibres.
+
+All angles here are sines, in which a grating's orders add.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oamlink.channels.settings import PORT_SEPARATION, Port
+from oamlink.core.errors import InputError
+from oamlink.core.units import show
+
+CREDIBLE = math.sin(math.radians(20))  # the paper's steepest: atoms are solved at normal incidence
+_STEEPNESS_COST, _FIBRE_COST, _FAINT = 0.01, 30.0, 0.05
+
+
+@dataclass(frozen=True)
+class Room:
+    """The sines of a beam's `divergence`, of the `lens`'s edge, and of the `steepest` port.
+
+    `lattice` is wavelength over period: atoms cannot tell orders apart that differ by it.
+    """
+
+    divergence: float
+    lens: float
+    steepest: float
+    lattice: float
+
+    def stray(self, offset: NDArray[Any]) -> NDArray[Any]:
+        """The cost of a beam this far from the axis: impurity in the lens, crosstalk in a fibre."""
+        outside = np.maximum(abs(offset) - self.lens, 0) / (1.5 * self.divergence)
+        return np.asarray(1 / (1 + outside**4) + self.in_fibre(offset))
+
+    def in_fibre(self, offset: NDArray[Any]) -> NDArray[Any]:
+        """A vortex couples through its tails, which fall off as a power, not as a Gaussian."""
+        return np.asarray(_FIBRE_COST / (1 + (offset / (2.5 * self.divergence)) ** 6))
+
+    def alone(self, sine: NDArray[Any]) -> NDArray[Any]:
+        """The cost of a port's own angle: steepness, and real atoms' unturned light."""
+        steep = _STEEPNESS_COST * ((sine / CREDIBLE) ** 2 + (sine / CREDIBLE) ** 6)
+        return np.where(abs(sine) <= self.steepest, steep + 4 * _FAINT * self.stray(sine), np.inf)
+
+    def pair(self, first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
+        """The cost of the other port's order, and of its faint mirror image."""
+        apart = abs(first - second) > 1.01 * PORT_SEPARATION * self.divergence
+        return np.where(apart, self.stray(first - second) + self.image(first + second), np.inf)
+
+    def image(self, offset: NDArray[Any]) -> NDArray[Any]:
+        return _FAINT / 5 * self.stray(offset)
+
+    @property
+    def clear(self) -> float:
+        return self.lens + 2 * self.divergence
+
+
+def choose_angles(ports: Sequence[Port], room: Room) -> tuple[Port, ...]:
+    """The ports, each with an angle. Like the paper's, x leans to negative angles and y positive."""
+    placed = list(ports)
+    for axis, side in ((0, -1), (1, 1)):
+        numbers = [number for number, port in enumerate(ports) if port.axis == axis]
+        peers = [ports[number] for number in numbers]
+        if all(port.angle is not None for port in peers):
+            continue
+        sines = _in_step(peers, room) if all(port.angle is None for port in peers) else None
+        if sines is None:
+            sines = _one_by_one(peers, side, room)
+        else:
+            sines = sines * side * (np.sign(sines.sum()) or 1)
+        for number, sine in zip(numbers, sines, strict=True):
+            if ports[number].angle is None:
+                angle = math.radians(round(math.degrees(math.asin(sine)), 4))
+                placed[number] = ports[number].model_copy(update={"angle": angle})
+    return tuple(placed)
+
+
+def _in_step(ports: Sequence[Port], room: Room) -> NDArray[Any] | None:
+    """Sines linear in charge, unless the charges are so sparse that this wastes the room.
+
+    The map then depends on one variable, phi - x * constant, so an order at a port's angle has
+    that port's charge: there are no ghosts, and stray power can be steered into the ports.
+    """
+    charges = np.array([port.charge for port in ports])
+    rungs = (charges - charges.min()) // max(1, np.gcd.reduce(charges - charges.min()))
+    widest = min(2 * room.steepest / max(1, rungs.max()), 3 * room.clear)
+    spacing = np.linspace(widest / 8, widest, 200)[:, None, None]
+    middle = np.linspace(0, min(room.steepest, 4 * room.clear), 60)[:, None]
+    sines = middle + spacing * (rungs - rungs.max() / 2)  # [spacing, middle, port]
+    sums, counts = np.unique(np.add.outer(rungs, rungs) - rungs.max(), return_counts=True)
+    cost = room.alone(sines).sum(axis=-1) + room.image(2 * middle + spacing * sums) @ counts / 2
+    if len(ports) > 1:  # every rung holds an order, whether or not it has a port
+        neighbours = room.stray(spacing * np.arange(1, 4)).sum(axis=-1)
+        alias = (room.lattice + spacing[..., 0] / 2) % spacing[..., 0] - spacing[..., 0] / 2
+        neighbours += room.image(alias)
+        apart = spacing[..., 0] > 1.01 * PORT_SEPARATION * room.divergence
+        cost = np.where(apart, cost + len(ports) * neighbours, np.inf)
+    best = np.unravel_index(np.argmin(cost), cost.shape)
+    roomy = spacing[best[0], 0, 0] >= room.clear and abs(sines[best]).max() < 1.2 * CREDIBLE
+    cramped = rungs.max() >= 1.5 * len(ports) and not roomy
+    return None if cramped or not np.isfinite(cost[best]) else np.asarray(sines[best])
+
+
+def _one_by_one(ports: Sequence[Port], side: int, room: Room) -> NDArray[Any]:
+    """Give each port in turn the sine that adds least stray light."""
+    sines = {port.charge: port.sine for port in ports if port.angle is not None}
+    trials = np.linspace(side * room.steepest, -side * room.steepest, 801)
+    for port in ports:
+        if port.charge in sines:
+            continue
+        others, charges = np.array(list(sines.values())), np.array(list(sines), int)
+        cost = room.alone(trials) + room.pair(trials[:, None], others).sum(axis=1)
+        cost += _ghost_cost(trials, port.charge, others, charges, room) - 1e-9 * side * trials
+        if not np.isfinite(cost.min()):
+            raise InputError(
+                f"{len(ports)} ports of polarization {port.polarization} do not fit within "
+                f"{show(math.asin(room.steepest), 'angle', 3)} of the axis without overlapping: "
+                "widen metasurface.waist (and atoms with it), or use fewer ports"
+            )
+        sines[port.charge] = trials[np.argmin(cost)]
+    return np.array([sines[port.charge] for port in ports])
+
+
+def _ghost_cost(
+    trials: NDArray[Any], charge: int, sines: NDArray[Any], charges: NDArray[Any], room: Room
+) -> NDArray[Any]:
+    """A new port makes a ghost where new + a = b + c, or 2 new = b + c, in angle but not charge."""
+    pairs, pair_charges = np.add.outer(sines, sines), np.add.outer(charges, charges)
+    wrong = np.subtract.outer(pair_charges, charges) != charge
+    places = [np.subtract.outer(pairs, sines)[wrong], pairs[pair_charges != 2 * charge] / 2]
+    counts, edges = np.histogram(np.concatenate(places), 1600, (-1, 1))
+    centres = (edges[1:] + edges[:-1])[counts > 0] / 2
+    cost = room.in_fibre(trials[:, None] - centres) @ counts[counts > 0]
+    return np.asarray(cost / (len(sines) + 1) ** 2)

@@ -1,0 +1,125 @@
+"""From ports to a metasurface, for each variant."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from oamlink.channels.settings import Optics, Port
+from oamlink.core.cache import cached
+from oamlink.core.errors import InputError, suggest
+from oamlink.core.workers import SERIAL, Workers
+from oamlink.designer.balance import balance
+from oamlink.designer.blueprint import Blueprint, blueprint
+from oamlink.designer.catalog import Catalog
+from oamlink.designer.geometry import Real, distinct
+from oamlink.designer.metasurface import Atoms, Metasurface, steepest_angle
+from oamlink.designer.model import check_span
+from oamlink.designer.palette import Palette, find_palette
+from oamlink.designer.phase import level_phases, nearest_level, phase_map
+from oamlink.designer.settings import MetasurfaceSettings, Variant
+
+VARIANTS = ("ideal", "quantized", "designed", "optimized")
+_SEARCH_KEYS = {"levels", "fitness", "network", "search", "min_feature", "min_gap"}
+
+
+def check(
+    variant: Variant, settings: MetasurfaceSettings, ports: Sequence[Port], optics: Optics
+) -> Blueprint:
+    """Refuse, at little cost, what `design` or its multiplexer would refuse."""
+    if variant not in VARIANTS:
+        raise InputError(f"there is no variant '{variant}': {suggest(variant, VARIANTS)}")
+    plan = blueprint(settings, optics)
+    if plan.saved and variant in ("designed", "optimized"):
+        ports = plan.reopen(ports).ports
+    elif variant == "optimized" and settings.planes > 1:
+        ports = ()  # several surfaces are met at normal incidence
+    else:
+        ports = plan.aim(ports, optics)
+    if variant in ("designed", "optimized"):
+        check_span("wavelength", plan.wavelength, plan.catalog.limits.wavelength)
+        for wavelength in {plan.wavelength, optics.wavelength}:
+            plan.catalog.check(wavelength, steepest_angle(ports))
+    return plan
+
+
+def design(
+    variant: Variant,
+    settings: MetasurfaceSettings,
+    ports: Sequence[Port],
+    optics: Optics,
+    seed: int = 1,
+    workers: Workers = SERIAL,
+) -> Metasurface:
+    """The multiplexer of these ports. `optics` gives the wavelength, and the lens to keep clear."""
+    plan = check(variant, settings, ports, optics)
+    if plan.saved and (variant == "designed" or (variant == "optimized" and plan.saved.history)):
+        return plan.reopen(ports)
+    if variant == "optimized":
+        raise InputError("the optimized variant is not available: use designed")
+    surface = ideal(plan, plan.aim(ports, optics))
+    if variant == "ideal":
+        return surface
+    surface = quantized(surface, settings.levels)
+    if variant == "quantized":
+        return surface
+    used = "".join(sorted({port.polarization for port in ports}))
+    wishes = MetasurfaceSettings(**{key: getattr(settings, key) for key in _SEARCH_KEYS})
+    weights = plan.catalog.weights(settings.network)
+    palette = _palette(plan.catalog, weights, plan.wavelength, wishes, seed, used, workers)
+    return placed(surface, palette, settings.levels)
+
+
+def ideal(plan: Blueprint, ports: tuple[Port, ...]) -> Metasurface:
+    """The exact, balanced phase map of each polarisation; zero for one with no port."""
+    phase = np.zeros((1, 2, *plan.grid.shape), np.float32)
+    for axis in {port.axis for port in ports}:
+        peers = [port for port in ports if port.axis == axis]
+        weights = balance(peers, plan.grid, plan.waist, plan.wavelength)
+        phase[0, axis] = phase_map(peers, plan.grid, plan.wavelength, weights)
+    return Metasurface(plan.catalog, plan.wavelength, phase, ports=ports, waist=plan.waist)
+
+
+def quantized(surface: Metasurface, levels: int) -> Metasurface:
+    """An ideal surface with each phase moved to the nearest level."""
+    phase = level_phases(levels).astype(np.float32)[
+        nearest_level(np.asarray(surface.phase), levels)
+    ]
+    return replace(surface, phase=phase, ideal_efficiency=_efficiency(surface))
+
+
+def placed(surface: Metasurface, palette: Palette, levels: int) -> Metasurface:
+    """A quantised surface with the palette's atom at each site."""
+    level = nearest_level(np.asarray(surface.phase), levels)
+    target = np.zeros_like(level[:, 0])
+    for axis in np.flatnonzero(np.isfinite(palette.phases[0])):
+        target = target * levels + level[:, axis]
+    used = np.flatnonzero(np.bincount(target.ravel()))
+    shapes, rows = distinct(*palette.found.shapes[used].T)
+    row_of = np.zeros(len(palette.phases), np.int32)
+    row_of[used] = rows
+    atoms = Atoms(shapes, row_of[target])
+    return replace(surface, atoms=atoms, palette=palette, quantized_efficiency=_efficiency(surface))
+
+
+def _efficiency(surface: Metasurface) -> Real:
+    return np.asarray(surface.multiplexer(surface.wavelength).efficiency(surface.wavelength), float)
+
+
+@cached
+def _palette(
+    catalog: Catalog,
+    weights: Path | None,
+    wavelength: float,
+    settings: MetasurfaceSettings,
+    seed: int,
+    polarizations: str,
+    workers: Workers,
+) -> Palette:
+    """`weights` is only here to key the cache by the shipped network."""
+    model = catalog.model(workers, settings.network)
+    with workers.progress("Searching for atoms", 1) as advance:
+        palette = find_palette(model, wavelength, settings, seed, polarizations)
+        advance()
+    return palette

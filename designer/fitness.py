@@ -1,0 +1,130 @@
+"""What is wanted of an atom, and how well a Jones matrix gives it, from 0 to 1."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from oamlink.core.errors import InputError
+from oamlink.core.settings import Settings
+from oamlink.core.units import Angle, Length
+from oamlink.designer.settings import Fitness
+
+PHASE_WEIGHT, EFFICIENCY_WEIGHT = 0.8, 0.2  # the paper's: 0.4 for each of two phases
+
+
+class Wish(Settings):
+    """What one atom should do at one wavelength. Whatever is not given is free."""
+
+    wavelength: Length = Field(1.55e-6, gt=0, description="Where the wish applies.")
+    phase_x: Angle | None = Field(None, description="Phase of the Jones entry xx.")
+    phase_y: Angle | None = Field(None, description="Phase of the Jones entry yy.")
+    retardance: Angle | None = Field(None, description="Phase of xx minus phase of yy.")
+    efficiency: float | None = Field(
+        None, ge=0, le=1, description="Co-polarised power; as high as possible if not given."
+    )
+    weight: float = Field(1.0, gt=0, le=1e6, description="Its share among several wishes.")
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if None not in (self.phase_x, self.phase_y, self.retardance):
+            raise InputError("two of phase_x, phase_y and retardance fix the third: leave one out")
+        return self
+
+
+@dataclass(frozen=True)
+class Target:
+    """A wish for each of several atoms at one wavelength: phases are `[atom, 1]`, or None.
+
+    `retardance` is given only when neither phase is.
+    """
+
+    wavelength: float
+    phase_x: NDArray[np.float64] | None = None
+    phase_y: NDArray[np.float64] | None = None
+    retardance: float | None = None
+    efficiency: float | None = None
+    weight: float = 1.0
+
+    @classmethod
+    def of(cls, wish: Wish) -> Self:
+        """The target of one atom."""
+        x, y, retardance = wish.phase_x, wish.phase_y, wish.retardance
+        if retardance is not None and x is not None:
+            y, retardance = x - retardance, None
+        elif retardance is not None and y is not None:
+            x, retardance = y + retardance, None
+        phases = [None if phase is None else np.full((1, 1), phase) for phase in (x, y)]
+        return cls(wish.wavelength, phases[0], phases[1], retardance, wish.efficiency, wish.weight)
+
+    def phases(self) -> dict[int, NDArray[np.float64]]:
+        """The phases that are given, by the index of their polarisation."""
+        return {i: p for i, p in enumerate((self.phase_x, self.phase_y)) if p is not None}
+
+    def rows(self, atoms: NDArray[np.intp]) -> Self:
+        """The targets of some of the atoms."""
+        x, y = (None if phase is None else phase[atoms] for phase in (self.phase_x, self.phase_y))
+        return replace(self, phase_x=x, phase_y=y)
+
+
+def score(jones: NDArray[Any], targets: Sequence[Target], fitness: Fitness) -> NDArray[Any]:
+    """The weighted mean fitness over a band. `jones` is `[atom, candidate, target, 2, 2]`."""
+    total: Any = 0.0
+    for index, target in enumerate(targets):
+        matrices = jones[..., index, :, :]
+        if fitness == "projection":
+            total = total + target.weight * _projection(matrices, target)
+        else:
+            total = total + target.weight * _paper(matrices, target, fitness == "paper-total")
+    return np.asarray(np.clip(total / sum(target.weight for target in targets), 0, 1))
+
+
+def phase_error(value: NDArray[Any], phase: NDArray[Any] | float) -> NDArray[Any]:
+    """The phase of `value` minus `phase`, from -pi to pi."""
+    return np.asarray(np.angle(value * _unit(-phase)))
+
+
+def _unit(phase: NDArray[Any] | float) -> NDArray[np.complex64]:
+    return np.asarray(np.exp(1j * phase), np.complex64)
+
+
+def _power(jones: NDArray[Any], target: Target, crossed: bool) -> Any:
+    """Power out, averaged over the polarisations that the target is about."""
+    inputs = list(target.phases()) or [0, 1]
+    entries = [(out, i) for i in inputs for out in ((0, 1) if crossed else (i,))]
+    return sum(abs(jones[..., out, i]) ** 2 for out, i in entries) / len(inputs)
+
+
+def _projection(jones: NDArray[Any], target: Target) -> Any:
+    """Re tr(T* J) / tr(T* T) for the nearest lossless, diagonal T that meets the target.
+
+    With an efficiency, T is scaled to it, and fitness falls with the distance from J to T.
+    """
+    xx, yy, phases = jones[..., 0, 0], jones[..., 1, 1], target.phases()
+    if phases:
+        along = sum((jones[..., i, i] * _unit(-p)).real for i, p in phases.items()) / len(phases)
+    elif target.retardance is not None:
+        along = abs(xx + yy * _unit(target.retardance)) / 2
+    else:
+        along = (abs(xx) + abs(yy)) / 2
+    if target.efficiency is None:
+        return np.maximum(along, 0)
+    size = target.efficiency**0.5
+    squared = _power(jones, target, crossed=True) - 2 * size * along + size**2
+    return 1 - np.sqrt(np.maximum(squared, 0)) / (1 + size)
+
+
+def _paper(jones: NDArray[Any], target: Target, crossed: bool) -> Any:
+    """0.8 for the phases, falling linearly to 0 half a turn away, and 0.2 for efficiency."""
+    wanted = 1.0 if target.efficiency is None else target.efficiency
+    efficiency = 1 - abs(_power(jones, target, crossed) - wanted)
+    errors = [phase_error(jones[..., i, i], phase) for i, phase in target.phases().items()]
+    if target.retardance is not None:
+        errors = [phase_error(jones[..., 0, 0] * jones[..., 1, 1].conj(), target.retardance)]
+    if not errors:
+        return efficiency
+    agreement = 1 - sum(abs(error) for error in errors) / (np.pi * len(errors))
+    return PHASE_WEIGHT * agreement + EFFICIENCY_WEIGHT * efficiency
