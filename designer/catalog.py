@@ -1,0 +1,154 @@
+"""Whatever a user names as a cell, opened: its limits, its models and its truth."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oamlink.core.errors import InputError
+from oamlink.core.workers import SERIAL, Workers
+from oamlink.designer.cell import Cell, Mode, check_diffraction, locate
+from oamlink.designer.geometry import Jones
+from oamlink.designer.library import Library
+from oamlink.designer.model import Limits, Model, Span, check_span
+from oamlink.designer.samples import limits_of
+from oamlink.designer.weights import Weights, shipped
+
+if TYPE_CHECKING:
+    from oamlink.designer.interpolate import Interpolation
+    from oamlink.designer.surrogate import Surrogate
+
+Network = Literal["surrogate", "unet"]
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    """The atoms on offer: a cell, whose truth is the solver, or a library, which is its own.
+
+    `saved` is a surrogate that the user named, to be used in place of training one.
+    """
+
+    source: Cell | Library
+    saved: Weights | None = None
+
+    @property
+    def cell(self) -> Cell | None:
+        """The cell, if its atoms can be solved."""
+        return self.source if isinstance(self.source, Cell) else None
+
+    @property
+    def period(self) -> float:
+        return self.source.period
+
+    @property
+    def mode(self) -> Mode:
+        return self.source.mode
+
+    @property
+    def limits(self) -> Limits:
+        """What the models cover."""
+        return self.source.limits if isinstance(self.source, Cell) else limits_of(self.source)
+
+    def outer_index(self, wavelength: float) -> float:
+        """The highest index of a half-space that light enters."""
+        if isinstance(self.source, Library):
+            return self.source.outer_index
+        return float(self.source.outer_index(wavelength))
+
+    def check(self, wavelength: float, port_angle: float = 0.0) -> None:
+        """Refuse a wavelength for which there is no truth, or at which the lattice diffracts."""
+        if isinstance(self.source, Cell):
+            return self.source.check(wavelength, port_angle)
+        check_span("wavelength", wavelength, self.limits.wavelength)
+        return check_diffraction(self.period, self.source.outer_index, wavelength, port_angle)
+
+    def model(self, workers: Workers = SERIAL, network: Network = "surrogate") -> Model:
+        """What a search runs on. A library needs no compact surrogate: it is interpolated."""
+        if network == "unet":
+            from oamlink.designer.unet_training import unet_for
+
+            return unet_for(self.source, workers)
+        return self.surrogate(workers) if self.cell else self.interpolation(workers)
+
+    def weights(self, network: Network = "surrogate") -> Path | None:
+        """The file of `network` that comes with oamlink for this cell, if there is one."""
+        if network == "unet":
+            from oamlink.designer.unet_files import shipped_unet
+
+            return shipped_unet(self.cell) if self.cell else None
+        return shipped(self.cell) if self.cell and not self.saved else None
+
+    def surrogate(self, workers: Workers = SERIAL, device: str = "cpu") -> "Surrogate":
+        """The compact surrogate: the one named, the one shipped, or else one trained once."""
+        from oamlink.designer.surrogate import Surrogate
+        from oamlink.designer.training import trained_weights
+
+        if path := self.weights():
+            return Surrogate.load(path, device)
+        return Surrogate.from_weights(self.saved or trained_weights(self.source, workers), device)
+
+    def interpolation(self, workers: Workers = SERIAL) -> "Interpolation":
+        """Plain interpolation of the library, which for a cell is solved once."""
+        from oamlink.designer.interpolate import Interpolation
+        from oamlink.designer.training import library_of
+
+        return Interpolation(library_of(self.source, workers=workers))
+
+    def truth(
+        self,
+        length: ArrayLike,
+        width: ArrayLike,
+        angle: ArrayLike,
+        wavelength: float,
+        workers: Workers = SERIAL,
+    ) -> Jones:
+        """[..., out, in] that a design is judged with: never a network's."""
+        from oamlink.designer.truth import solved_jones
+
+        if self.cell is None:
+            return self.interpolation().jones(length, width, angle, wavelength)
+        return solved_jones(self.cell, length, width, angle, wavelength, workers)
+
+    def table(
+        self,
+        wavelength: float,
+        span: Span | None = None,
+        angles: ArrayLike | None = None,
+        workers: Workers = SERIAL,
+    ) -> "Interpolation":
+        """The truth as a model to ask again and again, for sizes in `span` and for `angles`."""
+        from oamlink.designer.truth import solved_table
+
+        if self.cell is None:
+            return self.interpolation()
+        return solved_table(self.cell, wavelength, span, angles, workers)
+
+    def bare(self, wavelength: float) -> Jones | None:
+        """The Jones matrix where an atom is missing; a library does not say."""
+        from oamlink.designer.solver import bare_jones
+
+        return bare_jones(self.cell, np.asarray(wavelength)) if self.cell else None
+
+
+def open_cell(name: str | Path | Cell | Library) -> Catalog:
+    """Open a built-in cell, a cell file, a saved library or surrogate, or a table of atoms."""
+    if isinstance(name, Cell):
+        name.check()
+    if isinstance(name, Cell | Library):
+        return Catalog(name)
+    path = locate(name)
+    match path.suffix.lower():
+        case ".npz":
+            return Catalog(Library.load(path))
+        case ".safetensors":
+            weights = Weights.load(path)
+            if weights.cell is None:
+                raise InputError(f"{path} was trained on imported data: name that library instead")
+            return Catalog(weights.cell, weights)
+        case ".csv" | ".tsv" | ".txt" | ".dat":
+            from oamlink.designer.library_csv import import_library
+
+            return Catalog(import_library(path).library)
+    return Catalog(Cell.load(path))

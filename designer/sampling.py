@@ -1,0 +1,38 @@
+"""Where a cell is sampled: for its library, its tables and its held-out tests."""
+
+import math
+
+import numpy as np
+
+from oamlink.designer.cell import Cell
+from oamlink.designer.geometry import Real
+from oamlink.designer.materials import refractive_index
+from oamlink.designer.model import Limits, Span
+
+LIBRARY_ANGLES = np.radians([0.0, 15.0, 30.0, 45.0])  # symmetry gives the rest
+
+
+def size_nodes(cell: Cell, wavelength: float, span: Span, level: int = 0) -> Real:
+    """Evenly spaced sizes that cover `span` and the cell's range, halved `level` times.
+
+    They are the same for every span but for those added at the ends, so solves are reused.
+    """
+    low, high = cell.limits.length
+    index = complex(refractive_index(cell.atom.material, wavelength))
+    slowing = max(index.real if index.real > index.imag else 0, 1.6)
+    count = np.clip(math.ceil(45 * slowing * (high - low) / wavelength - 1e-6), 12, 45)
+    step = (high - low) / count / 2**level
+    first = min(math.floor((span[0] - low) / step + 1e-6), 0)
+    last = max(math.ceil((span[1] - low) / step - 1e-6), count * 2**level)
+    sizes = low + step * np.arange(first, last + 1)
+    ends = min(span[0], low) / 2, (max(span[1], high) + cell.period) / 2
+    return np.unique(np.round(np.clip(sizes, *ends), 15))
+
+
+def random_atoms(
+    limits: Limits, count: int, rng: np.random.Generator, widest: float = np.pi
+) -> Real:
+    """Up to `count` allowed atoms off any grid, as rows (length, width, angle up to `widest`)."""
+    low, high = zip(limits.length, limits.width, (0, widest * limits.rotates), strict=True)
+    atoms = rng.uniform(low, high, (20 * count, 3))
+    return atoms[limits.allows(*atoms.T)][:count]
