@@ -143,6 +143,11 @@ class Transceiver(Settings):
         """The waveform settings in force: an adaptive filter cannot run without some."""
         return self.waveform or (Waveform() if self.equalizer == "adaptive" else None)
 
+    @property
+    def transmitter_noise(self) -> float:
+        """The transmitters' noise relative to their signal."""
+        return 0.0 if self.transmitter_snr is None else 10 ** (-self.transmitter_snr / 10)
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.sensitivity is not None and self.receiver is not None:
@@ -150,9 +155,8 @@ class Transceiver(Settings):
         if (waveform := self.waveform) is None:
             return self
         rate = self.symbol_rate
-        offset_limit = rate / 4 if waveform.samples_per_symbol > 1 else 0
         limits = [
-            ("frequency_offset", waveform.frequency_offset, offset_limit, "frequency"),
+            ("frequency_offset", waveform.frequency_offset, rate / 4, "frequency"),
             ("linewidth", waveform.linewidth, rate / 100, "frequency"),
             *(("delays", delay, MAX_DELAY_SYMBOLS / rate, "time") for delay in waveform.delays),
             *(("skews", skew, MAX_DELAY_SYMBOLS / rate, "time") for skew in waveform.skews),
@@ -161,7 +165,7 @@ class Transceiver(Settings):
             if abs(value) > limit:
                 raise InputError(
                     f"waveform.{key} of {show(value, kind)} is more than the receiver can follow "
-                    f"at this symbol rate and sampling: give at most {show(limit, kind)}"
+                    f"at this symbol rate: give at most {show(limit, kind)}"
                 )
         return self
 

@@ -1,0 +1,167 @@
+"""Formats: scikit-commpy's constellations and labels, with fast mapping and decisions."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from oamlink.core.cache import cached
+from oamlink.core.errors import InputError
+from oamlink.transceiver.settings import Transceiver
+
+Complexes = NDArray[np.complex128]
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+GRAY = np.array([0, 1, 3, 2])  # the two bits that differential coding sends as 0 to 3 quarter turns
+_ORDERS = {"bpsk": 2, "qpsk": 4, "dqpsk": 4, "8psk": 8, "16qam": 16, "64qam": 64}
+_OCTANT_TURN = np.exp(1j * np.pi / 8)  # puts 8-PSK's boundaries on the axes and diagonals
+
+
+@cache
+def commpy_modem(order: int) -> Any:
+    """The reference modem. QPSK is 4-QAM, whose points lie off the axes."""
+    from commpy.modulation import PSKModem, QAMModem
+
+    return PSKModem(order) if order in (2, 8) else QAMModem(order)
+
+
+@cached
+def _constellation(order: int) -> Complexes:
+    """Cached on disk because commpy takes over a second to import."""
+    reference = commpy_modem(order)
+    return np.asarray(reference.constellation / np.sqrt(reference.Es), dtype=np.complex128)
+
+
+@numba.njit(cache=True, inline="always")
+def cell_of(symbol: complex, side: int, half_step: float) -> int:
+    """The decision region: of a square grid with `side` levels, or an octant if `side` is 0."""
+    if side == 0:
+        turned = symbol * _OCTANT_TURN
+        x, y = turned.real, turned.imag
+        return 4 * (x > 0) + 2 * (y > 0) + (abs(x) > abs(y))
+    scale, top = 0.5 / half_step, side - 0.5
+    column = int(min(max(symbol.real * scale + side / 2, 0.0), top))
+    return column * side + int(min(max(symbol.imag * scale + side / 2, 0.0), top))
+
+
+@numba.njit(cache=True)
+def _cells(symbols: Complexes, side: int, half_step: float) -> Integers:
+    cells = np.empty(symbols.size, np.int64)
+    for index in range(symbols.size):
+        cells[index] = cell_of(symbols[index], side, half_step)
+    return cells
+
+
+@dataclass(frozen=True, eq=False)
+class Modem:
+    """A format. `points[label]` has unit mean energy; a label's first bit is its highest.
+
+    >>> qpsk = modem("qpsk")
+    >>> qpsk.demodulate(qpsk.modulate([0, 1, 1, 1]))
+    array([0, 1, 1, 1], dtype=uint8)
+    """
+
+    name: str
+    points: Complexes
+
+    @property
+    def bits(self) -> int:
+        """Bits in a symbol."""
+        return self.points.size.bit_length() - 1
+
+    @property
+    def differential(self) -> bool:
+        """Whether the bits are in the quarter turns from each symbol to the next."""
+        return self.name == "dqpsk"
+
+    @property
+    def side(self) -> int:
+        """Levels along each axis of the decision grid; 0 for 8-PSK, which has none."""
+        return 0 if self.name == "8psk" else 2 ** ((self.bits + 1) // 2)
+
+    @cached_property
+    def half_step(self) -> float:
+        """The least distance from a point to a decision boundary."""
+        return float(np.abs(self.points[1:] - self.points[0]).min() / 2)
+
+    @cached_property
+    def labels(self) -> Integers:
+        """The label of each region that `cell_of` numbers."""
+        if self.side == 0:
+            turned = self.points * _OCTANT_TURN
+            x, y = turned.real, turned.imag
+            return np.lexsort((abs(x) > abs(y), y > 0, x > 0))
+        levels = self.half_step * np.arange(1 - self.side, self.side, 2)
+        centers = (levels[:, None] + 1j * levels).ravel()
+        return np.asarray(np.abs(centers[:, None] - self.points).argmin(axis=1))
+
+    @cached_property
+    def turns(self) -> Integers:
+        """The quadrant of each point."""
+        return np.floor(np.angle(self.points) / (np.pi / 2)).astype(np.int64) % 4
+
+    def decide(self, symbols: ArrayLike) -> Integers:
+        """The label of the nearest point to each symbol."""
+        values = np.asarray(symbols, dtype=np.complex128)
+        if not np.isfinite(values).all():
+            raise InputError("a symbol is NaN or infinite: remove it")
+        cells = _cells(values.flatten(), self.side, self.half_step)
+        return self.labels[cells].reshape(values.shape)
+
+    def encode(self, data: Integers) -> Integers:
+        """The labels that carry `data`, along the last axis. Coding starts from quadrant 0."""
+        if not self.differential:
+            return data
+        return np.asarray(np.argsort(self.turns)[np.cumsum(GRAY[data], axis=-1) % 4])
+
+    def decode(self, labels: Integers) -> Integers:
+        """The data that `labels` carry."""
+        if not self.differential:
+            return labels
+        return np.asarray(GRAY[np.diff(self.turns[labels], prepend=0) % 4])
+
+    def pack(self, bits: ArrayLike) -> Integers:
+        """Bits, along the last axis, as one number a symbol."""
+        values = np.atleast_1d(bits)
+        if values.shape[-1] % self.bits or ((values != 0) & (values != 1)).any():
+            raise InputError(f"{self.name} takes only 0s and 1s, in multiples of {self.bits}")
+        groups = values.astype(np.int64).reshape(*values.shape[:-1], -1, self.bits)
+        return np.asarray(groups @ (1 << np.arange(self.bits)[::-1]))
+
+    def unpack(self, data: Integers) -> NDArray[np.uint8]:
+        """The inverse of `pack`."""
+        table = np.arange(self.points.size)[:, None] >> np.arange(self.bits)[::-1] & 1
+        return table.astype(np.uint8)[data].reshape(*data.shape[:-1], -1)
+
+    def modulate(self, bits: ArrayLike) -> Complexes:
+        """Symbols for bits, along the last axis."""
+        return self.points[self.encode(self.pack(bits))]
+
+    def demodulate(self, symbols: ArrayLike) -> NDArray[np.uint8]:
+        """Hard bits for symbols, along the last axis."""
+        return self.unpack(self.decode(self.decide(np.atleast_1d(symbols))))
+
+    def log_likelihoods(self, symbols: Complexes, variance: ArrayLike) -> Floats:
+        """ln P(1)/P(0) of each bit of the label, as `[..., bit]`, in Gaussian noise.
+
+        Values stop near +-80, where the less likely bit's probability would underflow.
+        """
+        points = self.points
+        plane = np.stack([2 * points.real, 2 * points.imag, -(np.abs(points) ** 2)])
+        terms = np.stack([symbols.real, symbols.imag, np.ones(symbols.shape)]) / variance
+        metric = plane.T @ terms.reshape(3, -1)
+        weight = np.exp(np.maximum(metric - metric.max(axis=0), -80), dtype=np.float32)
+        ones = self.unpack(np.arange(points.size)[:, None]).T.astype(np.float32)
+        ratios = np.log((ones @ weight) / ((1 - ones) @ weight))
+        return np.asarray(ratios.T.reshape(*symbols.shape, self.bits), dtype=np.float64)
+
+
+@cache
+def modem(modulation: str) -> Modem:
+    """The modem of a format, by any name that `transceiver.modulation` takes."""
+    name = Transceiver(modulation=modulation).modulation  # type: ignore[arg-type]
+    return Modem(name, _constellation(_ORDERS[name]))

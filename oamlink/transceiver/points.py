@@ -1,0 +1,179 @@
+"""Measured BER against received power, and the sensitivity that fits it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from oamlink.channels.coupling import decibels
+from oamlink.core.columns import Column, is_number
+from oamlink.core.errors import InputError
+from oamlink.core.tables import Table, read_table
+from oamlink.core.units import UNITS
+from oamlink.transceiver.crossing import required_snr_db
+from oamlink.transceiver.exact import error_rates
+from oamlink.transceiver.intervals import count_interval
+from oamlink.transceiver.mimo import Rows
+from oamlink.transceiver.modem import Floats, modem
+
+MAX_SERIES, MAX_POINTS = 256, 100_000
+_POWER = ("received power", "power", "rop", "received optical power", "rx power", "prx", "p")
+_SERIES = ("variant", "series", "label", "port", "channel", "mode", "oam mode", "charge", "l")
+_BITS, _ERRORS = ("bits", "bit count", "total bits"), ("errors", "bit errors", "error count")
+_USEFUL_BER = 0.2  # above this, a receiver has lost its lock rather than some bits
+
+
+@dataclass(frozen=True)
+class Series:
+    """One curve. `bound` is the 95% limit where no error was seen in a known number of bits."""
+
+    name: str
+    power_dbm: Floats
+    ber: Floats
+    bound: Floats
+
+
+Points = tuple[Series, ...]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """1 / SNR = `noise` / P + `floor`, with P in mW, and the RMS misfit of the SNR."""
+
+    modulation: str
+    noise: float
+    floor: float
+    sensitivity_dbm: float
+    residual_db: float
+
+    def ber(self, power_dbm: ArrayLike) -> Floats:
+        """The fitted curve."""
+        noise = np.maximum(self.noise * 10 ** (-np.asarray(power_dbm) / 10) + self.floor, 0)
+        alone = np.zeros((*noise.shape, 1), np.complex128)
+        return error_rates(Rows(alone, noise), modem(self.modulation), False)
+
+
+def fit_sensitivity(
+    power_dbm: ArrayLike, ber: ArrayLike, threshold: float = 3.8e-3, modulation: str = "qpsk"
+) -> Fit:
+    """Fit receiver noise, and from three powers on a floor, to the SNRs that the BERs stand for.
+
+    Points without errors are left out. The sensitivity is NaN if the floor is above `threshold`.
+
+    >>> round(fit_sensitivity([-24.5], [3.8e-3]).sensitivity_dbm, 2)
+    -24.5
+    """
+    powers, rates = np.broadcast_arrays(np.asarray(power_dbm, float), np.asarray(ber, float))
+    useful = (rates > 0) & (rates < _USEFUL_BER) & np.isfinite(powers)
+    if not useful.any():
+        raise InputError(f"no BER lies between 0 and {_USEFUL_BER}: a fit needs one that does")
+    powers = powers[useful]
+    needed = 10 ** (required_snr_db(modem(modulation), np.r_[threshold, rates[useful]]) / 10)
+    terms = needed[1:, None] * np.c_[10 ** ((powers.mean() - powers) / 10), np.ones(powers.size)]
+    terms[:, 1] *= np.unique(powers).size > 2
+    noise, floor = np.linalg.lstsq(terms, np.ones(powers.size))[0]
+    misfit = decibels(np.maximum(terms @ [noise, floor], 1e-3))
+    noise *= 10 ** (powers.mean() / 10)
+    room = 1 / needed[0] - floor
+    sensitivity = float(decibels(noise / room)) if min(noise, room) > 0 else np.nan
+    return Fit(modulation, noise, floor, sensitivity, float(np.sqrt(np.mean(misfit**2))))
+
+
+def describe(points: Points, threshold: float, modulation: str) -> xr.Dataset:
+    """The points, padded with NaN, and each series' fit."""
+    size = max(series.ber.size for series in points)
+    data = np.full((4, len(points), size), np.nan)
+    curves, summary = np.full((2, len(points), 50), np.nan), np.full((2, len(points)), np.nan)
+    for index, series in enumerate(points):
+        data[:3, index, : series.ber.size] = series.power_dbm, series.ber, series.bound
+        if ((series.ber > 0) & (series.ber < _USEFUL_BER)).any():
+            fit = fit_sensitivity(series.power_dbm, series.ber, threshold, modulation)
+            powers = np.linspace(series.power_dbm.min() - 0.5, series.power_dbm.max() + 0.5, 50)
+            curves[:, index] = powers, fit.ber(powers)
+            summary[:, index] = fit.sensitivity_dbm, fit.residual_db
+    groups = (
+        (("measured_power_dbm", "measured_ber", "measured_bound"), ("series", "reading"), data[:3]),
+        (("fitted_power_dbm", "fitted_ber"), ("series", "fit_step"), curves),
+        (("fitted_sensitivity_dbm", "fitted_residual_db"), ("series",), summary),
+    )
+    return xr.Dataset(
+        {n: (dims, v) for names, dims, rows in groups for n, v in zip(names, rows, strict=True)},
+        {"series": [s.name for s in points], "reading": range(size), "fit_step": range(50)},
+    )
+
+
+def read_points(path: Path | str) -> Points:
+    """The curves in a file: a column of power, and BER in one column a curve or in one for all."""
+    table = read_table(path)
+    power = _power_column(table)
+    labels = [column for name in _SERIES if (column := table.find(name))]
+    bits, errors = table.find(*_BITS), table.find(*_ERRORS)
+    others = [c for c in table.columns if c not in (power, bits, errors, *labels)]
+    others = [c for c in others if c.unit in (None, "%") and any(map(is_number, c.cells))]
+    named = [c for c in others if "ber" in c.name.replace("number", "") or "errorra" in c.name]
+    rated = [only] if (only := table.find("ber")) else named or ([] if errors else others)
+    curves = [(c.title or f"column {table.columns.index(c) + 1}", _rates(c)) for c in rated]
+    sent = bits.numbers(gaps=True) if bits else np.full(len(power.cells), np.nan)
+    sent[sent <= 0] = np.nan
+    if not curves and errors and bits:
+        curves = [("BER", _checked(errors, errors.numbers(gaps=True) / sent))]
+    if not curves:
+        raise InputError(f'{table.source} needs a column "BER", or columns "errors" and "bits"')
+    rows: dict[str, list[int]] = {}
+    for row in range(len(power.cells)):
+        rows.setdefault(", ".join(f"{c.title} {c.cells[row]}" for c in labels), []).append(row)
+    if len(rows) * len(curves) > MAX_SERIES or len(power.cells) * len(curves) > MAX_POINTS:
+        raise InputError(
+            f"{table.source} is over the limit of {MAX_SERIES} curves or {MAX_POINTS:,} points: "
+            "keep fewer"
+        )
+    powers, found = _in_dbm(power), []
+    for title, rates in curves:
+        bound = np.where((rates == 0) & (sent > 0), count_interval(0, sent, 1)[1], np.nan)
+        for label, members in rows.items():
+            if kept := [row for row in members if not np.isnan(rates[row])]:
+                name = ", ".join(filter(None, [title if len(curves) > 1 else "", label]))
+                found.append(Series(name or "measured", powers[kept], rates[kept], bound[kept]))
+    if not found or len({series.name for series in found}) < len(found):
+        raise InputError(f"{table.source}: give each curve some BER values and its own title")
+    return tuple(found)
+
+
+def _power_column(table: Table) -> Column:
+    if not any(column.title for column in table.columns):
+        return table.columns[0]
+    powers = [column for column in table.columns if column.unit in UNITS["power"]]
+    received = [column for column in powers if "launch" not in column.name]
+    return table.find(*_POWER) or (received[0] if len(received) == 1 else table.column(*_POWER))
+
+
+def _in_dbm(column: Column) -> Floats:
+    values, unit = column.numbers(), column.unit
+    if unit == "dBm" or (unit is None and values.min() < 0):
+        levels = values
+    elif unit in UNITS["power"]:
+        levels = decibels(np.maximum(values, 0) * float(UNITS["power"][unit]))
+    else:
+        raise InputError(
+            f'{column.source}: the power column "{column.title}" needs its unit in brackets '
+            f"after its name: one of {', '.join(UNITS['power'])}"
+        )
+    if (wrong := np.abs(levels) > 200).any():
+        raise column.error(int(wrong.argmax()), "is not a power within 200 dB of 1 mW: correct it")
+    return levels
+
+
+def _rates(column: Column) -> Floats:
+    values = column.numbers(gaps=True)
+    if "log" in column.name or column.name.startswith("lg"):  # of either sign, as people plot it
+        return _checked(column, 10 ** -np.abs(values))
+    return _checked(column, values / 100 if column.unit == "%" else values)
+
+
+def _checked(column: Column, rates: Floats) -> Floats:
+    if (wrong := (rates < 0) | (rates > 1)).any():
+        remedy = 'give 0 to 1, or put "log" or "(%)" in the title'
+        raise column.error(int(wrong.argmax()), f"is not a BER: {remedy}")
+    return rates
