@@ -32,7 +32,7 @@ _INSTALL = (
 _FAILURES = {
     fdtd_script.NO_MEEP: "Meep is not installed for {python}. " + _INSTALL,
     fdtd_script.UNSTABLE: "Meep's fields grew without bound: lower courant, or change grid",
-    fdtd_script.RINGING: "an atom still rings when Meep's time is up: raise max_cycles or tolerance",
+    fdtd_script.RINGING: "an atom still rings at the time limit: raise max_cycles or tolerance",
 }
 
 

@@ -42,7 +42,7 @@ class MeepSettings(Settings):
 
 @dataclass(frozen=True)
 class Layout:
-    """Everything of a run but the atom and the polarisation. `foot` is the z that atoms stand on."""
+    """A run, but for its atom and polarisation. `foot` is the z that atoms stand on."""
 
     job: Job
     foot: float
@@ -57,8 +57,16 @@ class Layout:
         return {**self.job, "period": 2 * self.job["grid"]}
 
     def empty(self) -> Job:
-        """Nothing but the source: the incident wave."""
-        return {**self.bare(), "boxes": [], "open_below": True}
+        """Nothing but the source, with room below for an absorber: the incident wave."""
+        job = self.bare()
+        rise = job["grid"] * math.ceil(job["absorber"] / job["grid"])
+        return job | {
+            "boxes": [],
+            "open_below": True,
+            "height": job["height"] + 2 * rise,
+            "source": job["source"] + rise,
+            "monitors": [z + rise for z in job["monitors"]],
+        }
 
 
 def lay_out(cell: Cell, wavelengths: Real, settings: MeepSettings) -> Layout:

@@ -86,12 +86,18 @@ def settle(mp: Any, job: Job, incident: Array | None) -> Array:
     """Run a third longer, again and again, until that no longer changes the spectrum."""
     sim = simulation(mp, job)
     sim.init_sim()
+    # Left periodic in z, a metal substrate would reach round into the absorber and blow up.
+    for side in (mp.Low, mp.High):
+        sim.set_boundary(side, mp.Z, mp.Metallic)
     rows, end, before, peak = [], job["lit"], np.array(np.inf), np.inf
     while end <= job["longest"]:
         while (now := sim.meep_time()) < end:
             rows.append([now, *plane_means(mp, sim, job)])
-            for _ in range(job["stride"]):
-                sim.fields.step()
+            try:
+                for _ in range(job["stride"]):
+                    sim.fields.step()
+            except RuntimeError:  # Meep has met NaN or infinity
+                sys.exit(UNSTABLE)
         record = np.array(rows)
         level = np.abs(record[:, 1:]).max()
         if not level <= 2 * peak:

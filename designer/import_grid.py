@@ -65,7 +65,7 @@ class Grid:
         if given:
             raise InputError(
                 f"{self.sources[0]} gives only half of the complex number {name}: give tokens "
-                f"such as 0.6-0.7i, or {name}_re and {name}_im, or {name}_amplitude and {name}_phase"
+                f"like 0.6-0.7i, {name}_re and {name}_im, or {name}_amplitude and {name}_phase"
             )
         return None
 

@@ -202,5 +202,6 @@ def test_an_exported_library_comes_back_the_same(tmp_path):
     export_library(made, tmp_path / "out.csv")
     back = import_library(tmp_path / "out.csv").library
     for name in ("length", "width", "angle", "wavelength", "jones"):
-        np.testing.assert_allclose(getattr(back, name), getattr(made, name), rtol=1e-7)
+        limit = 1e-9 if name in ("angle", "jones") else 1e-15
+        np.testing.assert_allclose(getattr(back, name), getattr(made, name), atol=limit)
     assert (back.period, back.mode, back.outer_index) == (6.5e-7, "transmission", 1.444)
