@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from oamlink.core.builtin import locate
 from oamlink.core.errors import InputError
 from oamlink.core.workers import SERIAL, Workers
-from oamlink.designer.cell import Cell, Mode, check_diffraction, locate
+from oamlink.designer.cell import FOLDER, Cell, Mode, check_diffraction
 from oamlink.designer.geometry import Jones
 from oamlink.designer.library import Library
 from oamlink.designer.model import Limits, Model, Span, check_span
 from oamlink.designer.samples import limits_of
-from oamlink.designer.weights import Weights, shipped
+from oamlink.designer.weights import UNET_SUFFIX, Weights, shipped
 
 if TYPE_CHECKING:
     from oamlink.designer.interpolate import Interpolation
@@ -75,9 +76,7 @@ class Catalog:
     def weights(self, network: Network = "surrogate") -> Path | None:
         """The file of `network` that comes with oamlink for this cell, if there is one."""
         if network == "unet":
-            from oamlink.designer.unet_files import shipped_unet
-
-            return shipped_unet(self.cell) if self.cell else None
+            return shipped(self.cell, UNET_SUFFIX) if self.cell else None
         return shipped(self.cell) if self.cell and not self.saved else None
 
     def surrogate(self, workers: Workers = SERIAL, device: str = "cpu") -> "Surrogate":
@@ -138,7 +137,7 @@ def open_cell(name: str | Path | Cell | Library) -> Catalog:
         name.check()
     if isinstance(name, Cell | Library):
         return Catalog(name)
-    path = locate(name)
+    path = locate(name, FOLDER, "cell")
     match path.suffix.lower():
         case ".npz":
             return Catalog(Library.load(path))

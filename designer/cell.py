@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, model_validator
 
-from oamlink.core.errors import InputError, suggest
+from oamlink.core.builtin import locate
+from oamlink.core.errors import InputError
 from oamlink.core.settings import Settings
 from oamlink.core.units import Length, show
 from oamlink.designer.geometry import Real
@@ -104,7 +105,7 @@ class Cell(Settings):
     @classmethod
     def load(cls, name: str | Path) -> Self:
         """A built-in cell by name, or a cell file, with its materials checked over its band."""
-        cell = cls.read_toml(locate(name))
+        cell = cls.read_toml(locate(name, FOLDER, "cell"))
         cell.check()
         return cell
 
@@ -123,7 +124,7 @@ class Cell(Settings):
         )
 
     def check(self, wavelength: ArrayLike | None = None, port_angle: float = 0.0) -> None:
-        """Refuse wavelengths (by default the band's) that a material lacks or the lattice diffracts."""
+        """Refuse wavelengths (the band's, if none) that a material lacks or the lattice diffracts."""
         wavelength = np.ravel(self.band.wavelengths if wavelength is None else wavelength)
         if not (wavelength.size and np.all(np.isfinite(wavelength) & (wavelength > 0))):
             raise InputError(f"wavelengths {wavelength} will not do: give positive lengths")
@@ -141,7 +142,7 @@ class Cell(Settings):
         index = refractive_index(self.layers[-1].material, wavelength).real
         return np.where(self._enters_substrate(wavelength), np.maximum(index, 1), 1.0)
 
-    def _enters_substrate(self, wavelength: ArrayLike) -> np.ndarray:
+    def _enters_substrate(self, wavelength: ArrayLike) -> NDArray[np.bool_]:
         *films, substrate = (refractive_index(layer.material, wavelength) for layer in self.layers)
         depths = (n.imag * (f.thickness or 0) for n, f in zip(films, self.layers, strict=False))
         nepers = 2 * np.pi * sum(depths) / np.asarray(wavelength)
@@ -163,21 +164,3 @@ def check_diffraction(
             f"{show(limit[worst], 'length')}, or a period under "
             f"{show(period * wavelength[worst] / limit[worst], 'length')}"
         )
-
-
-def builtin_cells() -> dict[str, str]:
-    """The name and the one-line description of each built-in cell."""
-    return {
-        path.stem: path.read_text(encoding="utf-8").splitlines()[0].lstrip("# ")
-        for path in sorted(FOLDER.glob("*.toml"))
-    }
-
-
-def locate(name: str | Path) -> Path:
-    """The file that a built-in name or a path stands for."""
-    if isinstance(name, str) and name.strip().lower() in builtin_cells():
-        return FOLDER / f"{name.strip().lower()}.toml"
-    if (path := Path(name).expanduser()).is_file():
-        return path
-    hint = suggest(str(name), builtin_cells())
-    raise InputError(f"'{name}' is neither a file nor a built-in cell: {hint}")

@@ -12,15 +12,15 @@ from oamlink.designer.model import Limits, Span
 LIBRARY_ANGLES = np.radians([0.0, 15.0, 30.0, 45.0])  # symmetry gives the rest
 
 
-def size_nodes(cell: Cell, wavelength: float, span: Span, level: int = 0) -> Real:
+def size_nodes(cell: Cell, wavelength: float, span: Span, density: int, level: int = 0) -> Real:
     """Evenly spaced sizes that cover `span` and the cell's range, halved `level` times.
 
-    They are the same for every span but for those added at the ends, so solves are reused.
+    There are about `density` in one wavelength inside the atom.
     """
     low, high = cell.limits.length
     index = complex(refractive_index(cell.atom.material, wavelength))
     slowing = max(index.real if index.real > index.imag else 0, 1.6)
-    count = np.clip(math.ceil(45 * slowing * (high - low) / wavelength - 1e-6), 12, 45)
+    count = np.clip(math.ceil(density * slowing * (high - low) / wavelength - 1e-6), 12, 45)
     step = (high - low) / count / 2**level
     first = min(math.floor((span[0] - low) / step + 1e-6), 0)
     last = max(math.ceil((span[1] - low) / step - 1e-6), count * 2**level)

@@ -16,6 +16,8 @@ from oamlink.designer.weights import SUFFIX, Weights
 if TYPE_CHECKING:
     import xarray as xr
 
+_DENSITY = 45
+
 
 @dataclass(frozen=True, eq=False)
 class Training:
@@ -64,6 +66,6 @@ def library_of(
     """A cell's library over its sizes and band, sampled finely enough to interpolate."""
     if isinstance(source, Library):
         return source
-    sizes = size_nodes(source, source.band.start, source.limits.length)
+    sizes = size_nodes(source, source.band.start, source.limits.length, _DENSITY)
     angles = LIBRARY_ANGLES if source.atom.rotate else LIBRARY_ANGLES[:1]
     return build_library(source, sizes, angles, engine, workers=workers)

@@ -17,7 +17,7 @@ from oamlink.designer.solver import INTEGRAL, check_atoms
 
 TOLERANCE = 0.003  # of a table: the mean, over spot checks, of the worst Jones entry's error
 SPOT_CHECKS = 64
-_REFINEMENTS = 3
+_DENSITY, _REFINEMENTS = 75, 3
 _ENGINE = replace(INTEGRAL, batch=64)
 
 
@@ -76,7 +76,10 @@ def _checked_table(
 ) -> Interpolation | None:
     """Halve the spacing until spot checks pass; None once `atoms` are cheaper to solve."""
     for level in range(_REFINEMENTS + 1):
-        sizes, angles = size_nodes(cell, wavelength, span, level), _angle_nodes(turns, level)
+        sizes, angles = (
+            size_nodes(cell, wavelength, span, _DENSITY, level),
+            _angle_nodes(turns, level),
+        )
         if atoms is not None and len(atoms) <= len(sizes) ** 2 * len(angles) / 2 + SPOT_CHECKS:
             return None
         table = Interpolation(build_library(cell, sizes, angles, _ENGINE, [wavelength], workers))

@@ -1,11 +1,10 @@
-"""The file of a compact surrogate: safetensors, under a card that can be read without torch."""
+"""The file of a trained network: safetensors, under a card that can be read without torch."""
 
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
@@ -15,15 +14,15 @@ from oamlink.core.files import atomic
 from oamlink.designer.cell import FOLDER, Cell, Mode
 from oamlink.designer.model import Limits
 
-KIND, FORMAT = "oamlink compact surrogate", 1
-SUFFIX = ".surrogate.safetensors"
+KIND, FORMAT = "oamlink network", 1
+SUFFIX, UNET_SUFFIX = ".surrogate.safetensors", ".unet.safetensors"
 
 
 @dataclass(frozen=True, eq=False)
 class Weights:
     """A trained network's arrays, with what it was trained on. `cell` is None for imported data."""
 
-    arrays: dict[str, NDArray[np.float32]]
+    arrays: dict[str, NDArray[Any]]
     limits: Limits
     mode: Mode
     cell: Cell | None
@@ -53,13 +52,13 @@ class Weights:
             return cls(arrays, limits, card["mode"], cell)
         except (SafetensorError, OSError, KeyError, TypeError, json.JSONDecodeError):
             raise InputError(
-                f"{path} is damaged, or is no compact surrogate: make it with `oamlink cell train`"
+                f"{path} is damaged, or is no oamlink network: make it with `oamlink cell train`"
             ) from None
 
 
-def shipped(cell: Cell) -> Path | None:
+def shipped(cell: Cell, suffix: str = SUFFIX) -> Path | None:
     """The weights that come with oamlink for exactly this cell, whatever it is called."""
-    paths = sorted(FOLDER.glob(f"*{SUFFIX}"))
+    paths = sorted(FOLDER.glob(f"*{suffix}"))
     return next((path for path in paths if Weights.load(path).cell == cell), None)
 
 

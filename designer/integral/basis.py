@@ -47,7 +47,7 @@ def parities(block: tuple[int, int], crossed: int) -> tuple[int, int]:
 
 
 def height_integrals(order: int, height: float, gamma: Complex) -> tuple[Complex, Complex]:
-    """Integrals of exp(-gamma (z - z')) over z > z', [..., c, c'], and of exp(-gamma z), [..., c]."""
+    """Integrals of exp(-gamma (z - z')) over z > z', as [..., c, c'], and of exp(-gamma z)."""
     degree, x = np.arange(2 * order + 2), gamma[..., None] * (height / 2)
     bessel = ive(degree + 0.5, x if x.imag.any() else x.real)  # real arguments are much quicker
     moments = (-1.0) ** degree * np.sqrt(np.pi / (2 * x)) * bessel * np.exp(-1j * x.imag)
