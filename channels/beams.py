@@ -19,7 +19,7 @@ from oamlink.channels.terminal import SPARE_SAMPLES, Device, End, Source, ends
 
 _EXTRA_CHARGES = 4  # in the spectrum, beyond the ports' own on each side
 _PICTURE = 96
-_PICTURED_SHARE = 0.92  # of the widest beam's power lies within a picture's inscribed circle
+_PICTURED_SHARE = 0.8  # of the widest beam's power lies within a picture's inscribed circle
 # The cylindrical lens's focal length over the beam's Rayleigh range: short enough for dark
 # fringes, long enough to keep them wide.
 _ASTIGMATISM = 0.5
@@ -36,8 +36,8 @@ def purity(device: Device, optics: Optics) -> xr.Dataset:
 def describe(device: Device, optics: Optics) -> xr.Dataset:
     """`purity`, with pictures `[port, beam_y, beam_x]` of each beam as it leaves the lens.
 
-    They are `beam_intensity` (over its peak), `beam_phase`, and `beam_fringes` in the focal plane
-    of a cylindrical lens, all in the port's stronger polarisation and `beam_window` metres wide.
+    `beam_intensity` (over its peak) and `beam_phase` are `beam_window` metres wide. `beam_fringes`
+    is the focal plane of a cylindrical lens, scaled to fit. All show the stronger polarisation.
     """
     launch = _Launch(device, optics)
     return launch.spectrum().merge(launch.pictures())
@@ -82,10 +82,10 @@ class _Launch:
     def pictures(self) -> xr.Dataset:
         stronger = np.argmax(self.source.membership * (self.powers + 1e-300), axis=1)
         radii = np.array([self._radius_holding(k, _PICTURED_SHARE) for k in stronger])
-        canvas = Grid(_PICTURE, 2 * min(1.15 * radii.max(), self.radius) / _PICTURE)
+        canvas = Grid(_PICTURE, 2 * min(1.3 * radii.max(), self.radius) / _PICTURE)
         beams = self.source.on_patch(self.end, canvas)[stronger]
         beams *= self.end.inside_rim(canvas)[0] * elements.pupil(canvas, self.end.diameter)
-        fringes = [self._fringes(k, port, canvas) for port, k in enumerate(stronger)]
+        fringes = [self._fringes(k, port) for port, k in enumerate(stronger)]
         pictures = {
             "beam_intensity": _over_peak(np.abs(beams) ** 2),
             "beam_phase": np.angle(beams),
@@ -101,12 +101,14 @@ class _Launch:
         within = np.bincount(rings, (np.abs(self.fields[k]) ** 2 * self.rim).ravel()).cumsum()
         return float((np.searchsorted(within, share * within[-1]) + 1) * self.grid.pitch)
 
-    def _fringes(self, k: int, port: int, canvas: Grid) -> Floats:
+    def _fringes(self, k: int, port: int) -> Floats:
         """Intensity behind a cylindrical lens, where charge l shows |l| dark fringes."""
         wavelength, grid = self.source.wavelength, self.grid
-        waist = self._radius_holding(k, 0.5) / math.sqrt(abs(self.charges[port]) / 2 + 1 / 3)
+        ring = self._radius_holding(k, 0.5)
+        waist = ring / math.sqrt(abs(self.charges[port]) / 2 + 1 / 3)
+        canvas = Grid(_PICTURE, 2 * (0.8 * ring + 0.9 * waist) / _PICTURE)
         distance = _ASTIGMATISM * rayleigh_range(waist, wavelength)
-        # A lens of negative focal length in front undoes the beam's own convergence.
+        # The beam is collimated first. Along x the lens then makes a Fourier transform.
         flat = self.fields[k] * self.rim
         flat *= phasor(math.pi * self.end.convergence / wavelength * grid.radius**2)
         transform = scaled_transform(grid, canvas, wavelength, distance)

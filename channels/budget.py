@@ -27,13 +27,17 @@ def end_lines(source: Source, through_lens: Floats) -> Floats:
     if not isinstance(device, Modes):
         actual = source.per_port(source.powers)
         if device.is_grating:
-            # An optimised surface may send more through the lens than its vortex holds.
-            actual = np.maximum(device.efficiency(source.wavelength), through_lens)
+            actual = device.efficiency(source.wavelength)
             ideal = actual if device.ideal_efficiency is None else device.ideal_efficiency
             given = device.quantized_efficiency
             quantized = actual if given is None else given
     left = np.maximum([ideal, quantized, actual, through_lens], _NO_LIGHT)
-    return np.diff(-decibels(left), axis=0, prepend=0)
+    lines = np.diff(-decibels(left), axis=0, prepend=0)
+    # The lens may take more than the plain vortex holds: then the split has cost that much less.
+    surplus = np.minimum(lines[-1], 0)
+    lines[0] += surplus
+    lines[-1] -= surplus
+    return lines
 
 
 def closed(lines: Floats, coupling: Coupling) -> Floats:

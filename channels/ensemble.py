@@ -47,11 +47,14 @@ class Facing:
         near, far = ends(optics)
         (near_pupil, near_share), (far_pupil, far_share) = near.pupil(grid), far.pupil(grid)
         launched, accepted = transmitter.at_lens(near, grid), receiver.at_lens(far, grid)
-        powers = Powers(
+        passed = (
             transmitter.per_port(power_through(launched, near_share, grid)),
             receiver.per_port(power_through(accepted, far_share, grid)),
-            far_share,
         )
+        zone = math.sqrt(optics.wavelength * optics.path.distance) / grid.pitch
+        relief = _shared_edges(_open(near_pupil, near_share), _open(far_pupil, far_share), zone)
+        far_pupil = far_pupil * relief
+        powers = Powers(*passed, far_share * relief)
         corrector = None
         if modes := corrected_modes(optics.path):
             waist = sampling.beacon_waist
@@ -147,15 +150,28 @@ class _Walk:
         return fields * end.steering(self.facing.grid, (x, y)).astype(fields.dtype)
 
 
+def _open(amplitude: Complex, power: Floats) -> Floats:
+    """The share of each sample that no hard edge covers: 1 all over a grey filter."""
+    return np.divide(np.abs(amplitude) ** 2, power, out=np.zeros(power.shape), where=power > 0)
+
+
+def _shared_edges(near: Floats, far: Floats, zone: float) -> Floats:
+    """A factor on the far pupil that stops an edge of both apertures from being counted twice.
+
+    Light in a half-open sample is still in the open half at the far end, until diffraction over
+    the Fresnel `zone`, in samples, has spread it. Without this a short path converges slowly.
+    """
+    cut = near * far > 0
+    both = np.divide(1, np.maximum(near, far), out=np.ones(cut.shape), where=cut)
+    return 1 + (both - 1) * math.exp(-2 * zone)
+
+
 def _taper(grid: Grid, margin: float) -> Floats:
-    """Falls to zero over the outer half of the margin, so that the window has no edge to diffract."""
+    """Falls to zero over the outer half of the margin, which leaves no edge to diffract."""
     if not margin:
         return np.ones((1, 1), np.float32)
-    along_y, along_x = (
-        np.sin(np.pi / 2 * np.minimum((axis.max() - np.abs(axis) + grid.pitch) * 2 / margin, 1))
-        ** 2
-        for axis in (grid.y, grid.x)
-    )
+    depths = ((axis.max() - np.abs(axis) + grid.pitch) * 2 / margin for axis in (grid.y, grid.x))
+    along_y, along_x = (np.sin(np.pi / 2 * np.minimum(depth, 1)) ** 2 for depth in depths)
     taper: Floats = (along_y * along_x).astype(np.float32)
     return taper
 
@@ -175,7 +191,7 @@ def _beacon(end: End, grid: Grid, waist: float) -> Complex:
 
 
 def _reference(near: End, grid: Grid, waist: float) -> Complex:
-    """The beacon as it would arrive through vacuum, from a transmitter on the axis with no error."""
+    """The beacon as it would arrive through vacuum, from a faultless transmitter."""
     aligned = End(near.optics, near.telescope, near.focal_length, near.diameter)
     sent = _beacon(aligned, grid, waist) * np.abs(aligned.pupil(grid)[0])
     return propagate_array(sent, grid.pitch, near.optics.wavelength, near.optics.path.distance)

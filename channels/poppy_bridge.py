@@ -55,12 +55,8 @@ def from_poppy(wavefront: Any) -> Field:
     if not isinstance(wavefront, poppy.FresnelWavefront):
         return Field(values, pitch, wavelength)
     radius = float((wavefront.z - wavefront.z_w0).to_value(u.m)) if wavefront.spherical else 0.0
-    if radius:  # the sphere needs a finer grid than the field that lies on it
-        needed = math.ceil(len(values) * pitch**2 / abs(wavelength * radius))
-        finer = max(1, min(needed, _WIDEST_RESAMPLED // len(values)))
-        for axis in (0, 1):
-            values = signal.resample(values, finer * values.shape[axis], axis=axis)
-        pitch /= finer
+    if radius:
+        values, pitch = _fit_for_sphere(values, pitch, abs(wavelength * radius))
     values = np.pad(values, (0, 1))
     if sum("Spherical" in step for step in wavefront.history if "Propagated" in step) % 2:
         values = values[::-1, ::-1]
@@ -152,6 +148,21 @@ def sample(
         amplitude += phasor
         power += np.abs(phasor) ** 2
     return amplitude / _POINTS, power / _POINTS
+
+
+def _fit_for_sphere(values: Complex, pitch: float, area: float) -> tuple[Complex, float]:
+    """The lit middle of a field, sampled for a sphere of `area` = wavelength x radius."""
+    side = len(values)
+    rings = np.abs(np.arange(side) - side / 2).astype(int)
+    power = np.bincount(np.maximum.outer(rings, rings).ravel(), np.abs(values).ravel() ** 2)
+    lit = np.count_nonzero(power[::-1].cumsum() > 1e-10 * power.sum())
+    trim = max(0, side // 2 - lit - 1)
+    values = values[trim : side - trim, trim : side - trim]
+    needed = math.ceil(len(values) * pitch**2 / area + 0.5)
+    finer = max(1, min(needed, _WIDEST_RESAMPLED // len(values)))
+    for axis in (0, 1):
+        values = signal.resample(values, finer * values.shape[axis], axis=axis)
+    return values, pitch / finer
 
 
 def _wavefront(grid: Grid, wavelength: float) -> Any:

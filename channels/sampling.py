@@ -49,7 +49,9 @@ class Sampling:
         if not path.is_turbulent:
             return 0.0
         area = wavelength * path.distance
-        return path.grid_scale * (2 * math.sqrt(area) + 0.5 * area / self._r0)
+        spread = min(_divergence(end, footprint) for end, footprint, _ in self._sides())
+        diffracted = max(2 * math.sqrt(area), spread * path.distance / 2)
+        return path.grid_scale * (diffracted + 0.5 * area / self._r0)
 
     @property
     def beacon_waist(self) -> float:
@@ -148,29 +150,19 @@ class Sampling:
         if offset > reach:
             remedies.insert(0, "lower path.offset")
         if margin > reach:
-            remedies.append("lower path.distance")
+            remedies.insert(0, "raise telescope.focal_length, or lower path.distance")
         if self.optics.path.grid_scale > 1:
             remedies.append("lower path.grid_scale")
-        return ", or ".join([*remedies, "lower telescope.diameter"])
+        return ", or ".join(dict.fromkeys([*remedies, "lower telescope.diameter"]))
 
 
 def _angles(end: End, footprint: Footprint, prefix: str) -> dict[str, float]:
     """Each contribution to the steepest ray that leaves one end, under its remedy."""
-    wavelength, convergence = end.optics.wavelength, end.convergence
-    if footprint.lattice is None:
-        radius, convergence = end.mode(footprint.waist)
-        own = (math.sqrt(footprint.highest_charge + 1) + 2) * wavelength / (math.pi * radius)
-    else:
-        lit = max(footprint.lattice.shape) * footprint.lattice.pitch / 2
-        if footprint.planes == 1:
-            lit = min(
-                lit, max(_lit_radius(footprint, index) for index in range(len(footprint.ports)))
-            )
-        own = lit / end.standoff
+    convergence = end.convergence if footprint.lattice else end.mode(footprint.waist)[1]
     # A Zernike term of radial order n is steepest at the rim, and about n times its size inside.
     slopes = sum(4 * abs(t.rms) * math.sqrt(2 * t.noll) for t in end.telescope.aberrations)
     return {
-        "raise telescope.focal_length": own,
+        "raise telescope.focal_length": _divergence(end, footprint),
         f"lower {prefix}tilt": max(abs(tilt) for tilt in end.tilt),
         f"lower {prefix}defocus (or raise telescope.focus)": abs(convergence)
         * end.reach(footprint),
@@ -178,6 +170,16 @@ def _angles(end: End, footprint: Footprint, prefix: str) -> dict[str, float]:
     }
 
 
-def _lit_radius(footprint: Footprint, index: int) -> float:
-    port = footprint.ports[index]
-    return math.hypot(*port.center) + 3 * footprint.waist / math.cos(port.angle or 0.0)
+def _divergence(end: End, footprint: Footprint) -> float:
+    """The steepest ray in an end's beams when they are collimated."""
+    if footprint.lattice is None:
+        rings = math.sqrt(footprint.highest_charge + 1) + 2
+        return rings * end.optics.wavelength / (math.pi * end.mode(footprint.waist)[0])
+    lit = max(footprint.lattice.shape) * footprint.lattice.pitch / 2
+    if footprint.planes == 1:
+        spots = (
+            math.hypot(*port.center) + 3 * footprint.waist / math.cos(port.angle or 0.0)
+            for port in footprint.ports
+        )
+        lit = min(lit, max(spots))
+    return lit / end.standoff

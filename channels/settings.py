@@ -13,6 +13,8 @@ from oamlink.core.units import Angle, Decibels, DecibelsPerKm, Length, LengthOrI
 
 MAX_PORTS = 128
 BENCH_FOCAL_LENGTH, BENCH_DIAMETER = 0.2, 0.0254
+_BENCH_ANGLE = BENCH_DIAMETER / BENCH_FOCAL_LENGTH
+_APERTURE_WAISTS = 12.87  # the bench's diameter over the radius of its beam
 # Beams this many waists apart (or as far apart in angle) share -40 dB of their power.
 PORT_SEPARATION = math.sqrt(math.log(1e4))
 
@@ -127,7 +129,7 @@ class Telescope(Settings):
         None,
         ge=1e-5,
         le=50,
-        description="Of the aperture. If not given: 25.4 mm, or more for a longer focal length.",
+        description="Of the aperture. If not given: 25.4 mm, or more for a wider beam.",
     )
     focus: LengthOrInfinite = Field(
         math.inf, description='How far away the lens images its metasurface; "inf" collimates.'
@@ -273,10 +275,12 @@ class Optics(Settings):
     def sized(self, waist: float, wavelength: float | None = None) -> Self:
         """A copy whose telescopes have their sizes, for ports of this waist at this wavelength."""
         near, far = self.telescope, self.receiver_telescope
-        reaching = waist * math.sqrt(math.pi * self.path.distance / (wavelength or self.wavelength))
+        wavelength = wavelength or self.wavelength
+        reaching = waist * math.sqrt(math.pi * self.path.distance / wavelength)
         focal_length = near.focal_length or max(BENCH_FOCAL_LENGTH, _rounded(reaching))
-        in_step = _rounded(BENCH_DIAMETER * focal_length / BENCH_FOCAL_LENGTH)
-        diameter = near.diameter or max(BENCH_DIAMETER, in_step)
+        # The aperture grows with the beam, but the lens gets no faster than the bench's.
+        angle = min(_APERTURE_WAISTS * wavelength / (math.pi * waist), _BENCH_ANGLE)
+        diameter = near.diameter or max(BENCH_DIAMETER, _rounded(angle * focal_length))
         changes = {"telescope.focal_length": focal_length, "telescope.diameter": diameter}
         if far:
             changes["receiver_telescope.focal_length"] = far.focal_length or focal_length

@@ -154,8 +154,8 @@ def ends(optics: Optics) -> tuple[End, End]:
     for end, key in ((transmitter, "transmitter_defocus"), (receiver, "defocus")):
         if end.standoff < end.focal_length / 10:
             raise InputError(
-                f"path.{key} is {show(end.defocus, 'length')}, which leaves the metasurface no room "
-                f"behind a lens of {show(end.focal_length, 'length')}: give less"
+                f"path.{key} is {show(end.defocus, 'length')}, which leaves the metasurface no "
+                f"room behind a lens of {show(end.focal_length, 'length')}: give less"
             )
     return transmitter, receiver
 

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from oamlink.channels import budget
-from oamlink.channels.coupling import Coupling
+from oamlink.channels.coupling import Coupling, loss_db
 from oamlink.channels.ensemble import Facing, Powers, power_through, realize
 from oamlink.channels.field import Complex, Floats, Grid
 from oamlink.channels.modes import rayleigh_range
@@ -87,7 +87,7 @@ def couple(
     coupling = Coupling(h * 10 ** (-weather_db / 20))
     lines = budget.end_lines(near, still.powers.launched)
     lines += budget.end_lines(far, still.powers.accepted)
-    path = budget.path_line(still.powers.launched, still.collected, weather_db)
+    path = budget.path_line(still.sent, still.collected, weather_db)
     variables = {
         "h": (("realization", "rx", "tx"), coupling.h),
         "budget_db": (("budget_line", "port"), budget.closed(np.vstack([lines, path]), coupling)),
@@ -99,7 +99,7 @@ def couple(
     }
     ports = np.arange(coupling.ports)
     labels = {"realization": np.array(realizations), "budget_line": list(budget.LINES)}
-    return xr.Dataset(variables, {"rx": ports, "tx": ports, "port": ports, **labels})
+    return _with_spread(xr.Dataset(variables, {"rx": ports, "tx": ports, "port": ports, **labels}))
 
 
 def combine(parts: Sequence[xr.Dataset]) -> xr.Dataset:
@@ -112,7 +112,7 @@ def combine(parts: Sequence[xr.Dataset]) -> xr.Dataset:
         for name in ("budget_db", "reflected")
     )
     closed = budget.closed(lines[:-1], Coupling(whole["h"].values))
-    return whole.assign(
+    return _with_spread(whole).assign(
         budget_db=whole["budget_db"].copy(data=closed),
         reflected=whole["reflected"].copy(data=reflected),
     )
@@ -125,6 +125,7 @@ class _Still:
     grid: Grid
     h: Complex
     powers: Powers
+    sent: Floats
     collected: Floats
     radii: Floats
 
@@ -140,13 +141,17 @@ def _still(near: Source, far: Source, sampling: Sampling, pitch: float) -> _Stil
     grid = sampling.still_grid(pitch)
     facing, powers = Facing.build(near, far, sampling, grid)
     arriving = facing.propagate(facing.launched, sampling.optics.path.distance)
-    signals = slice(len(near.ports))
-    collected = near.per_port(power_through(arriving[signals], powers.aperture, grid))
     x, y = ends(sampling.optics)[0].center
-    squared = (grid.x - x) ** 2 + (grid.y - y) ** 2
-    moments = near.per_port(power_through(facing.launched[signals], squared, grid))
-    radii = np.sqrt(2 * moments / np.maximum(powers.launched, np.finfo(float).tiny))
-    return _Still(grid, facing.receive(arriving, facing.accepted), powers, collected, radii)
+    sent, moments, collected = (
+        near.per_port(power_through(fields[: len(near.ports)], weight, grid))
+        for fields, weight in (
+            (facing.launched, np.ones((1, 1))),
+            (facing.launched, (grid.x - x) ** 2 + (grid.y - y) ** 2),
+            (arriving, powers.aperture),
+        )
+    )
+    radii = np.sqrt(2 * moments / np.maximum(sent, np.finfo(float).tiny))
+    return _Still(grid, facing.receive(arriving, facing.accepted), powers, sent, collected, radii)
 
 
 def _converged(near: Source, far: Source, sampling: Sampling) -> tuple[_Still, float]:
@@ -193,6 +198,14 @@ def _check_call(transmitter: Device, receiver: Device, seed: int, realizations: 
             f"realizations is {realizations} and seed is {seed}: give at least one realisation, "
             "and number both from 0"
         )
+
+
+def _with_spread(result: xr.Dataset) -> xr.Dataset:
+    """Add the standard deviation of each port's loss, where there are several realisations."""
+    if result.sizes["realization"] < 2:
+        return result
+    with np.errstate(invalid="ignore"):
+        return result.assign(loss_spread_db=("port", loss_db(result["h"].values).std(axis=0)))
 
 
 def _reflected(device: Device, wavelength: float) -> Floats:

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+from oamlink.channels.coupling import Coupling
 from oamlink.channels.field import Grid
-from oamlink.channels.multiplexer import Multiplexer
-from oamlink.channels.settings import Port
+from oamlink.channels.multiplexer import Modes, Multiplexer
+from oamlink.channels.settings import Optics, Port
+from oamlink.channels.train import couple
 
 PAPER_PORTS = tuple(
     Port(charge=charge, polarization=polarization, angle=f"{angle} deg")
@@ -36,3 +38,30 @@ def grating():
 @pytest.fixture(scope="session")
 def paper():
     return build_grating()
+
+
+@pytest.fixture(scope="session")
+def link():
+    """`couple` between like ends, with keys of `path` as keywords and others in `optics`."""
+
+    def run(device, optics=None, seed=1, draws=None, **path):
+        changes = {**(optics or {}), **{f"path.{key}": value for key, value in path.items()}}
+        return couple(device, device, Optics().replace(changes), seed, draws)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def coupling(link):
+    return lambda *args, **keys: Coupling(link(*args, **keys)["h"].values)
+
+
+@pytest.fixture(scope="session")
+def modes():
+    """Pure modes from charges, or from (charge, polarization) pairs."""
+
+    def build(*labels, waist=50e-6):
+        pairs = (label if isinstance(label, tuple) else (label, "x") for label in labels)
+        return Modes(tuple(Port(charge=c, polarization=p) for c, p in pairs), waist)
+
+    return build
