@@ -1,6 +1,7 @@
 """Whatever a user names as a cell, opened: its limits, its models and its truth."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -47,7 +48,7 @@ class Catalog:
     def mode(self) -> Mode:
         return self.source.mode
 
-    @property
+    @cached_property
     def limits(self) -> Limits:
         """What the models cover."""
         return self.source.limits if isinstance(self.source, Cell) else limits_of(self.source)

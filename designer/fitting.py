@@ -32,7 +32,7 @@ def fit(
         with torch.random.fork_rng([]):
             torch.manual_seed(0)
             network = Surrogate(limits, library.mode, library.cell, hidden, poles).to(device)
-        _descend(network, samples, steps, workers)
+        _descend(network, samples, min(steps, steps * (len(samples[0]) + 4000) // 12000), workers)
         with torch.no_grad():
             present = samples[-1]
             squares = (_squared_errors(network, *samples[:-1]) * present).sum() / present.sum() / 2
