@@ -14,7 +14,6 @@ from oamlink.designer.model import Limits
 from oamlink.designer.unet_layers import Layers
 from oamlink.designer.weights import Weights
 
-SUFFIX = ".unet.safetensors"
 _CHUNK = 256  # atoms at a time, whose pictures stay in the processor's cache
 
 

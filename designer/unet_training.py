@@ -16,9 +16,9 @@ from oamlink.designer.geometry import QUARTER_TURN, Real, distinct, fold, rotate
 from oamlink.designer.library import Engine, Library, build_library
 from oamlink.designer.samples import limits_of
 from oamlink.designer.solver import INTEGRAL
-from oamlink.designer.unet import SUFFIX, UNet, paper_mse
+from oamlink.designer.unet import UNet, paper_mse
 from oamlink.designer.unet_layers import Layers
-from oamlink.designer.weights import Weights, shipped
+from oamlink.designer.weights import UNET_SUFFIX, Weights, shipped
 
 SIZES, ANGLES, HELD_OUT = 15, 10, 250 / 2250  # the paper's
 ITERATIONS = 30_000  # the paper's too
@@ -31,7 +31,7 @@ def unet_for(source: Cell | Library, workers: Workers = SERIAL) -> UNet:
     """The U-net of a cell or of imported data: the one that ships, or else trained once."""
     if isinstance(source, Library):
         return train_unet(source, workers=workers)
-    if path := shipped(source, SUFFIX):
+    if path := shipped(source, UNET_SUFFIX):
         return UNet(Weights.load(path))
     return train_unet(paper_samples(source, workers=workers), workers=workers)
 

@@ -106,8 +106,8 @@ class Column:
     def unit(self) -> str | None:
         """The unit in the title or beside the numbers, in one spelling (`um`, `deg`, `dBm`)."""
         unit = split_title(self.title)[1]
-        for row, cell in enumerate(self.cells):
-            typed = None if cell[-1:].isdigit() else _bare(cell)[1]
+        for row in [row for row, cell in enumerate(self.cells) if not "0" <= cell[-1:] <= "9"]:
+            typed = _bare(self.cells[row])[1]
             if typed and unit and typed != unit:
                 raise self.error(row, f"is not in {unit} like the rest: use one unit a column")
             unit = unit or typed

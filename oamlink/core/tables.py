@@ -28,7 +28,8 @@ MAX_COLUMNS = 4096
 
 _SAMPLE_LINES = 400
 _SUPERSCRIPTS = re.compile("([⁻⁺]?[⁰¹²³⁴-⁹]+)")
-_COMMENT = re.compile(r'^[ \t]*("?)[#%][#% ]*', re.M)
+# A spreadsheet's error, such as #DIV/0!, starts a bad row and not a comment.
+_COMMENT = re.compile(r'^[ \t]*("?)(?!#N/A|#[A-Z/0]+[!?])[#%][#% ]*')
 _WORD = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^()\[\]]*[)\]])?)')
 _SUMMARIES = {"total", "sum", "mean", "average"}
 
@@ -139,16 +140,19 @@ def _read_lines(path: Path) -> list[str]:
 
 def _split(lines: Sequence[str], separator: str) -> Iterator[_Row]:
     """The rows that hold anything, without empty cells at their ends."""
-    bare = (_COMMENT.sub(r"\1", line) + "\n" for line in lines)
-    reader = csv.reader(bare, delimiter=separator, skipinitialspace=True, strict=False)
+    signs = [_COMMENT.match(line) for line in lines]
+    bare = (
+        sign[1] + line[sign.end() :] if sign else line
+        for line, sign in zip(lines, signs, strict=True)
+    )
+    reader = csv.reader((f"{line}\n" for line in bare), delimiter=separator, skipinitialspace=True)
     start = 0
     for cells in reader:
-        comment = _COMMENT.match(lines[start]) is not None
-        cells = [cell.strip() for cell in cells]
+        cells = list(map(str.strip, cells))
         while cells and not cells[-1]:
             cells.pop()
         if cells:
-            yield _Row(start + 1, cells, comment)
+            yield _Row(start + 1, cells, signs[start] is not None)
         start = reader.line_num
 
 
@@ -174,48 +178,45 @@ def _read_blocks(path: Path) -> list[_Block]:
         rows = list(_split(lines, separator))
     except csv.Error as error:
         raise InputError(f"{path} is not a table ({error}): look for an unclosed quote") from None
-    start = _first_data_row(rows)
-    if start is None:
-        raise InputError(f"{path} holds no rows of numbers under its header")
-    if max(len(row.cells) for row in rows[start:]) > MAX_COLUMNS:
+    if any(len(row.cells) > MAX_COLUMNS for row in rows):
         raise InputError(f"{path} is over the limit of {MAX_COLUMNS} columns: export fewer")
+    if blocks := _group(rows, lines, separator):
+        return blocks
+    raise InputError(f"{path} holds no rows of numbers under its header")
+
+
+def _group(rows: list[_Row], lines: Sequence[str], separator: str) -> list[_Block]:
+    """The rows of numbers, under the header that each run of them has."""
     blocks: list[_Block] = []
+    start = _first_data_row(rows)
     above, commented = rows[:start], False
     for row in rows[start:]:
         if not _holds_numbers(row):
             above.append(row)
-        elif plain(row.cells[0]) not in _SUMMARIES:
+        elif row.cells[0].lower().rstrip(":") not in _SUMMARIES:
             if above or not blocks:
                 # A remark among the rows is no header, unless this file's headers look like that.
                 choices = [text for text in above if not blocks or text.comment == commented]
                 header = _header(choices, len(row.cells), lines, separator)
                 if header or not blocks:
-                    notes = [_note(text, separator) for text in above]
-                    blocks.append(_Block(header.cells if header else [], tuple(notes)))
+                    notes = tuple(separator.join(text.cells) for text in above)
+                    blocks.append(_Block(header.cells if header else [], notes))
                     commented = header is not None and header.comment
                 above = []
             blocks[-1].rows.append(row)
-    if not blocks:
-        raise InputError(f"{path} holds no rows of numbers under its header")
     return blocks
-
-
-def _note(row: _Row, separator: str) -> str:
-    return separator.join(row.cells)
 
 
 def _holds_numbers(row: _Row) -> bool:
     return not row.comment and any(map(is_number, row.cells))
 
 
-def _first_data_row(rows: Sequence[_Row]) -> int | None:
+def _first_data_row(rows: Sequence[_Row]) -> int:
     """Where the table starts: export details above it hold fewer numbers than its rows do."""
     counts = [0 if row.comment else sum(map(is_number, row.cells)) for row in rows[:_SAMPLE_LINES]]
     tally = Counter(counts)
     usual = max(tally, key=lambda count: (count * tally[count], count), default=0)
-    if usual == 0:
-        return None
-    start = next(index for index, count in enumerate(counts) if 2 * count > usual)
+    start = next((index for index, count in enumerate(counts) if 2 * count > usual), 0)
     # A first row with bad cells is still a row, to be refused rather than passed over.
     while start and counts[start - 1] and rows[start - 1].line == rows[start].line - 1:
         start -= 1
@@ -227,6 +228,7 @@ def _header(above: Sequence[_Row], width: int, lines: Sequence[str], separator: 
     units: list[str] = []
     for row in sorted(above, key=lambda row: (row.comment, -row.line)):
         cells = _spaced_titles(lines[row.line - 1], width) if separator == " " else row.cells
+        cells = [cell.strip('"') for cell in cells]
         named = [cell for cell in cells if cell.strip("-")]
         if named and not units and all(map(is_unit, named)):
             units = [cell.strip("()[]-") for cell in cells]
@@ -241,7 +243,7 @@ def _header(above: Sequence[_Row], width: int, lines: Sequence[str], separator: 
 def _spaced_titles(line: str, width: int) -> list[str]:
     """Titles over columns that only spaces separate, though the titles hold spaces too."""
     text = _COMMENT.sub(r"\1", line).strip()
-    aligned = [title.strip('"') for title in re.split(r"\s{2,}", text)]
+    aligned = re.split(r"\s{2,}", text)
     words = [quoted or word for quoted, word in _WORD.findall(text)]
     fitting = (
         titles for size in (width, width - 1) for titles in (aligned, words) if len(titles) == size
@@ -253,7 +255,7 @@ def _tables(source: str, blocks: Sequence[_Block]) -> list[Table]:
     def cells() -> Iterator[str]:
         return chain.from_iterable(row.cells for block in blocks for row in block.rows)
 
-    marks = decimal_marks(cells()) if any("," in cell for cell in cells()) else "."
+    marks = decimal_marks(cells()) if "," in "".join(cells()) else "."
     return [_table(source, block, marks) for block in blocks]
 
 

@@ -70,6 +70,7 @@ def test_the_other_cells_tell_thousands_from_decimals(tmp_path, text, value):
     [
         ("a;b\n1,550;2\n", "line 2.*decimal comma or thousands"),
         ("a,b\n1,2\n\nabout 3,4\n", 'line 4, column "a": "about 3" is not a number'),
+        ("a,b\n1,2\n#DIV/0!,4\n", "line 3.*not a number"),
         ("a,b\nn/a,2\n3,4\n", "line 2.*not a finite number"),
         ("a,b\n1,2\ninf,4\n", "line 3.*not a finite number"),
         ("a,b\n1,2\n10²,4\n", "line 3.*not a number"),

@@ -17,6 +17,7 @@ from oamlink.designer.solver import bare_jones, solve
 
 GOLD = Cell.load("gold")
 NEAR = np.array([1500e-9, 1550e-9, 1600e-9])
+DENSE_PLASMA = {"atom.material": {"n": 0.1, "k": 40}, "band.to": "1300 nm"}
 COARSE = MeepSettings(grid="42 nm")
 
 
@@ -49,7 +50,7 @@ def test_stability_ends_at_the_courant_limit_of_the_medium():
     ("changes", "settings", "atom", "message"),
     [
         ({}, {"courant": 0.6}, (300e-9, 100e-9), "unstable.*at most 0.57"),
-        ({}, {"grid": "120 nm"}, (300e-9, 200e-9), "Au/Johnson is unstable"),
+        (DENSE_PLASMA, {}, (300e-9, 200e-9), r"n = 0.1 \+ 40i is unstable"),
         ({"atom.material": {"n": 0.5, "k": 10.7}}, {}, (300e-9, 100e-9), "no causal medium"),
         ({"atom.material": "Si"}, {"grid": "50 nm"}, (300e-9, 100e-9), "too coarse.*37 nm"),
         ({}, {"grid": "1 nm"}, (300e-9, 100e-9), "voxels"),

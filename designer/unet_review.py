@@ -1,0 +1,117 @@
+"""The U-net beside the compact network and plain interpolation, all given the same samples."""
+
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from oamlink.core.workers import SERIAL, Workers
+from oamlink.designer.cell import Cell
+from oamlink.designer.fitting import fit
+from oamlink.designer.geometry import Jones, Real
+from oamlink.designer.interpolate import Interpolation
+from oamlink.designer.library import Library, solve_distinct
+from oamlink.designer.model import Model
+from oamlink.designer.sampling import random_atoms
+from oamlink.designer.solver import INTEGRAL
+from oamlink.designer.surrogate import Surrogate
+from oamlink.designer.unet import UNet, paper_mse, paper_outputs
+from oamlink.designer.unet_training import held_out, paper_samples
+
+OFF_GRID_ATOMS = 250
+HELD_OUT, OFF_GRID, BETWEEN = "held out", "off-grid shapes", "off-grid shapes and wavelengths"
+
+
+def review_unet(
+    unet: UNet, source: Cell | Library, workers: Workers = SERIAL, seed: int = 0
+) -> xr.Dataset:
+    """Errors, the loss curve and example spectra of a U-net that was trained with `seed`.
+
+    The tests are the held-out samples and, for a cell, fresh solves off the samples' grid.
+    """
+    library = paper_samples(source, workers=workers) if isinstance(source, Cell) else source
+    spare = held_out(library, seed)
+    seen = _part(library, ~spare)
+    models: dict[str, Model] = {
+        "U-net": unet,
+        "compact network": Surrogate.from_weights(fit(seen, unet.limits, workers)),
+        "interpolation": Interpolation(seen),
+    }
+    tests = {HELD_OUT: _part(library, spare)}
+    if isinstance(source, Cell):
+        tests |= _off_grid(source, library, workers)
+    tests = {name: _known(test, list(models.values())) for name, test in tests.items()}
+    errors = [[_errors(model, test) for test in tests.values()] for model in models.values()]
+    steps, *losses = unet.history.T
+    return xr.Dataset(
+        {
+            "rms_error": (("model", "test"), np.array(errors)[..., 0]),
+            "paper_mse": (("model", "test"), np.array(errors)[..., 1]),
+            "test_atoms": ("test", [test.length.size for test in tests.values()]),
+            "training_loss": ("iteration", losses[0]),
+            "held_out_loss": ("iteration", losses[1]),
+            "held_out_paper_mse": ("iteration", losses[2]),
+        },
+        {"model": list(models), "test": list(tests), "iteration": steps.astype(int)},
+        {"mode": library.mode, "samples": seen.length.size},
+    ).merge(_examples(unet, tests[HELD_OUT]))
+
+
+def _part(library: Library, rows: NDArray[np.bool_]) -> Library:
+    return _with(library, _atoms(library)[rows], library.wavelength, library.jones[rows])
+
+
+def _atoms(library: Library) -> Real:
+    return np.column_stack([library.length, library.width, library.angle])
+
+
+def _with(library: Library, atoms: Real, wavelength: Real, jones: Jones) -> Library:
+    length, width, angle = atoms.T
+    return replace(
+        library, length=length, width=width, angle=angle, wavelength=wavelength, jones=jones
+    )
+
+
+def _known(test: Library, models: list[Model]) -> Library:
+    """The atoms that every model can be asked about."""
+    return _part(test, np.all([model.limits.allows(*_atoms(test).T) for model in models], axis=0))
+
+
+def _off_grid(cell: Cell, library: Library, workers: Workers) -> dict[str, Library]:
+    atoms = random_atoms(cell.limits, OFF_GRID_ATOMS, np.random.default_rng(0))
+    band = np.linspace(cell.band.start, cell.band.stop, 2 * library.wavelength.size - 1)
+    length, width, angle = atoms.T
+    jones = solve_distinct(cell, length, width, angle, band, INTEGRAL, workers)
+    halves = zip((OFF_GRID, BETWEEN), range(min(2, band.size)), strict=False)
+    return {name: _with(library, atoms, band[at::2], jones[:, at::2]) for name, at in halves}
+
+
+def _predict(model: Model, test: Library) -> Jones:
+    length, width, angle = _atoms(test).T[..., None]
+    return model.jones(length, width, angle, test.wavelength)
+
+
+def _errors(model: Model, test: Library) -> tuple[float, float]:
+    predicted = _predict(model, test)
+    return np.mean(np.abs(predicted - test.jones) ** 2) ** 0.5, paper_mse(predicted, test.jones)
+
+
+def _examples(unet: UNet, test: Library) -> xr.Dataset:
+    """The held-out atoms with the median and with the worst error in the paper's outputs."""
+    predicted = _predict(unet, test)
+    ranked = np.argsort(list(map(paper_mse, predicted, test.jones)))
+    rows = ranked[[ranked.size // 2, -1]]
+    spectra = ("example", "output", "wavelength")
+    return xr.Dataset(
+        {
+            "predicted": (spectra, paper_outputs(predicted[rows])),
+            "solved": (spectra, paper_outputs(test.jones[rows])),
+            **{n: ("example", getattr(test, n)[rows]) for n in ("length", "width", "angle")},
+        },
+        {
+            "example": ["median", "worst"],
+            "output": ["phase x", "phase y", "efficiency"],
+            "wavelength": test.wavelength,
+        },
+    )
