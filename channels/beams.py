@@ -106,7 +106,7 @@ class _Launch:
         wavelength, grid = self.source.wavelength, self.grid
         ring = self._radius_holding(k, 0.5)
         waist = ring / math.sqrt(abs(self.charges[port]) / 2 + 1 / 3)
-        canvas = Grid(_PICTURE, 2 * (0.8 * ring + 0.9 * waist) / _PICTURE)
+        canvas = Grid(_PICTURE, 2 * (ring + waist) / _PICTURE)
         distance = _ASTIGMATISM * rayleigh_range(waist, wavelength)
         # The beam is collimated first. Along x the lens then makes a Fourier transform.
         flat = self.fields[k] * self.rim

@@ -59,7 +59,7 @@ class Room:
 
 
 def choose_angles(ports: Sequence[Port], room: Room) -> tuple[Port, ...]:
-    """The ports, each with an angle. Like the paper's, x leans to negative angles and y positive."""
+    """The ports, each with an angle. As in the paper, x leans negative and y positive."""
     placed = list(ports)
     for axis, side in ((0, -1), (1, 1)):
         numbers = [number for number, port in enumerate(ports) if port.axis == axis]

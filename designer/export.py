@@ -7,11 +7,12 @@ import numpy as np
 from matplotlib.image import imsave
 
 from oamlink.core import store
-from oamlink.core.files import atomic
+from oamlink.core.files import staged
 from oamlink.core.workers import SERIAL, Workers
 from oamlink.designer.design_file import save_design
 from oamlink.designer.layout import Clearance, check_rules, write_atom_table, write_layout
 from oamlink.designer.metasurface import Metasurface
+from oamlink.designer.phase import Phase
 from oamlink.designer.settings import MetasurfaceSettings
 
 
@@ -32,26 +33,24 @@ def export(
     """Write the design file, the atom table, layouts and phase maps, if the design rules hold."""
     rules = settings or MetasurfaceSettings()
     clearance = check_rules(surface, rules.min_feature, rules.min_gap)
-    achieved = surface.phases(workers)
-    files: list[Path] = []
+    with staged(folder, "design") as scratch:
+        save_design(surface, scratch / "design.npz")
+        write_atom_table(surface, scratch / "atoms.csv")
+        _write_phases(surface, surface.phases(workers), scratch)
+        for suffix in ("gds", "oas"):
+            write_layout(surface, scratch / f"layout.{suffix}")
+            for plane in range(surface.planes) if surface.planes > 1 else ():
+                write_layout(surface, scratch / f"layout-plane{plane + 1}.{suffix}", [plane])
+        files = sorted(Path(folder) / path.name for path in scratch.iterdir())
+    return Exported(files, clearance)
 
-    def named(name: str) -> Path:
-        files.append(Path(folder) / name)
-        return files[-1]
 
-    save_design(surface, named("design.npz"))
-    write_atom_table(surface, named("atoms.csv"))
+def _write_phases(surface: Metasurface, achieved: Phase, folder: Path) -> None:
     maps = {"achieved": achieved} | ({} if surface.phase is None else {"target": surface.phase})
     meta = {"pitch": surface.catalog.period, "wavelength": surface.wavelength}
-    store.save(named("phase.npz"), "phase maps", 1, meta, maps)
-    for suffix in ("gds", "oas"):
-        write_layout(surface, named(f"layout.{suffix}"))
-    for plane, pair in enumerate(achieved):
-        tag = f"-plane{plane + 1}" * (surface.planes > 1)
-        for suffix in ("gds", "oas") if tag else ():
-            write_layout(surface, named(f"layout{tag}.{suffix}"), [plane])
+    store.save(folder / "phase.npz", "phase maps", 1, meta, maps)
+    for plane, pair in enumerate(achieved, start=1):
+        tag = f"-plane{plane}" * (surface.planes > 1)
         for name, phase in zip("xy", pair, strict=True):
-            with atomic(named(f"phase{tag}-{name}.png")) as scratch:
-                style = {"vmin": -np.pi, "vmax": np.pi, "cmap": "twilight", "origin": "lower"}
-                imsave(scratch, phase, **style, pil_kwargs={"compress_level": 1})
-    return Exported(files, clearance)
+            path, quick = folder / f"phase{tag}-{name}.png", {"compress_level": 1}
+            imsave(path, phase, -np.pi, np.pi, "twilight", origin="lower", pil_kwargs=quick)

@@ -1,27 +1,30 @@
 """Devices as a fab makes them: the Jones maps of atoms with errors of size, angle and stack."""
 
 import math
-from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from oamlink.channels.multiplexer import Multiplexer
 from oamlink.core.errors import InputError
 from oamlink.core.units import show
 from oamlink.core.workers import SERIAL, Workers
 from oamlink.designer.catalog import Catalog, open_cell
-from oamlink.designer.geometry import Real, gap
-from oamlink.designer.metasurface import Atoms, Metasurface, steepest_angle
+from oamlink.designer.geometry import Jones, Real, gap, rotate
+from oamlink.designer.metasurface import Metasurface, steepest_angle
 from oamlink.designer.model import Model
 from oamlink.designer.settings import Fabrication
 
 TRUNCATION = 4.0  # standard deviations: 6e-5 of draws lie further out, and are moved in
 _SMALLEST = 1 / 80  # of the period: an atom with a shorter side is taken as absent
+_CHUNK = 8192  # atoms at a time, which stay in the processor's cache
 _SIDES = np.array([1, 1, 0])  # of (length, width, angle)
-_NODE_SPACING = (2.0, 0.06, 0.02)  # at most so many sigmas, thicknesses and wavelengths
+_BIAS_SPACING = 2.0  # sigmas
+_STACK_SPACING = (2.0, 0.06, 0.02)  # at most so many sigmas, thicknesses and wavelengths
 _EXTRAPOLATION = 1.75  # node spacings from the middle one of three
+
+Stack = tuple[float, float]  # changes of height and spacer, from the mean device's
 
 
 def check_fabrication(catalog: Catalog, errors: Fabrication) -> None:
@@ -47,7 +50,12 @@ def check_fabrication(catalog: Catalog, errors: Fabrication) -> None:
 
 
 class Foundry:
-    """Makes devices from one design. Keep it between draws: it holds the solver's tables.
+    """Makes devices from one design. Keep it between draws: it holds the solver's results.
+
+    An atom's Jones matrix is the sum of two parts. The first follows its own random size and
+    angle: a table of unrotated atoms on the mean stack, turned. The second is what that leaves
+    out, the lattice's effect on a turned atom and this device's stack. It is small and smooth, so
+    it is interpolated between direct solves of the drawn shapes, at a few biases and stacks.
 
     A surface with no atoms has no errors.
     """
@@ -61,114 +69,124 @@ class Foundry:
     ) -> None:
         self.surface, self.wavelength = surface, wavelength
         self.errors, self.workers = errors, workers
-        self._tables: dict[tuple[float, float], Model] = {}
+        self._shapes = surface.atoms.shapes if surface.atoms else np.zeros((0, 3))
+        self._smallest = _SMALLEST * surface.catalog.period
+        self._remainders: dict[tuple[float, Stack], Jones] = {}
+        self._bares: dict[Stack, Jones | None] = {}
         if surface.atoms:
             check_fabrication(surface.catalog, errors)
             surface.catalog.check(wavelength, steepest_angle(surface.ports))
-            _check_reach(surface.catalog, surface.atoms.shapes, errors)
+            _check_reach(surface.catalog, self._shapes, errors)
 
     def draw(self, rng: np.random.Generator) -> Multiplexer:
         """One device. Equal generators give every variant of one size the same errors."""
         atoms, errors = self.surface.atoms, self.errors
         if atoms is None or errors.is_perfect:
             return self.surface.multiplexer(self.wavelength, self.workers)
-        bias, height, spacer = _normal(rng, (3,))
-        blend = list(self._blend(height * errors.height_sigma, spacer * errors.spacer_sigma))
-        shapes = atoms.shapes + _SIDES * (errors.size_bias + bias * errors.size_bias_sigma)
-        planes = [
-            self._plane(shapes, index, blend, stream)
-            for index, stream in zip(atoms.index, rng.spawn(len(atoms.index)), strict=True)
-        ]
-        return self.surface.mounted(np.stack(planes))
+        sigmas = errors.size_bias_sigma, errors.height_sigma, errors.spacer_sigma
+        bias, height, spacer = (_normal(rng, (3,)) * sigmas).tolist()
+        stacks = self._stacks(height, spacer)
+        remainder: Any = sum(
+            share * weight * self._remainder(near, stack)
+            for near, share in _parabola(bias, _BIAS_SPACING * errors.size_bias_sigma)
+            for stack, weight in stacks.items()
+        )
+        shapes, sites = self._biased(bias), atoms.index.ravel()
+        alike = self._tabled(shapes) + remainder
+        maps = np.empty((2, 2, len(sites)), np.complex64)
+        for start in range(0, len(sites), _CHUNK):
+            index = sites[start : start + _CHUNK]
+            absent, made = rng.random(len(index), np.float32) < errors.missing, shapes[index]
+            if errors.size_sigma or errors.angle_sigma:
+                sigmas = errors.size_sigma, errors.size_sigma, errors.angle_sigma
+                made += _normal(rng, made.shape) * sigmas
+                jones = self._tabled(made) + remainder[index]
+            else:
+                jones = alike[index]
+            absent |= np.minimum(made[:, 0], made[:, 1]) < self._smallest
+            if absent.any():
+                jones[absent] = sum(weight * self._bare(stack) for stack, weight in stacks.items())
+            maps[..., start : start + _CHUNK] = jones.transpose(1, 2, 0)
+        return self.surface.mounted(np.moveaxis(maps.reshape(2, 2, *atoms.index.shape), 2, 0))
 
-    def _plane(
-        self,
-        shapes: Real,
-        index: NDArray[np.int32],
-        blend: list[tuple[tuple[float, float], float]],
-        rng: np.random.Generator,
-    ) -> NDArray[np.complex64]:
+    def _biased(self, bias: float) -> Real:
+        return np.asarray(self._shapes + _SIDES * (self.errors.size_bias + bias))
+
+    def _sides(self, shapes: Real) -> tuple[Real, Real]:
+        return np.maximum(shapes[..., 0], self._smallest), np.maximum(
+            shapes[..., 1], self._smallest
+        )
+
+    def _tabled(self, shapes: Real) -> Jones:
         errors = self.errors
-        absent = rng.random(index.shape, np.float32) < errors.missing
-        if errors.size_sigma or errors.angle_sigma:
-            sigmas = np.array([errors.size_sigma, errors.size_sigma, errors.angle_sigma])
-            shapes = shapes[index.ravel()] + sigmas * _normal(rng, (index.size, 3))
-            index = np.arange(index.size, dtype=np.int32).reshape(index.shape)
-        smallest = _SMALLEST * self.surface.catalog.period
-        absent |= (np.minimum(shapes[:, 0], shapes[:, 1]) < smallest)[index]
-        shapes = np.maximum(shapes, [smallest, smallest, -np.inf])
-        jones = sum(weight * self._solve(node, shapes) for node, weight in blend)
-        maps: NDArray[np.complex64] = Atoms(shapes, index[None]).spread(np.asarray(jones))[0]
-        if absent.any():
-            bare = sum(weight * self._bare(node) for node, weight in blend)
-            maps[:, :, absent] = np.asarray(bare)[..., None]
-        return maps
+        if not (errors.size_sigma or errors.size_bias_sigma or errors.angle_sigma):
+            return np.zeros((*shapes.shape[:-1], 2, 2), complex)
+        return rotate(self._table.jones(*self._sides(shapes), 0.0, self.wavelength), shapes[..., 2])
 
-    def _blend(self, height: float, spacer: float) -> Iterator[tuple[tuple[float, float], float]]:
+    @cached_property
+    def _table(self) -> Model:
+        least, most = _extremes(self._shapes, self.errors, self.errors.size_sigma)
+        span = max(least[:, :2].min(), self._smallest), max(most[:, :2].max(), self._smallest)
+        return self._catalog((0.0, 0.0)).table(self.wavelength, span, None, self.workers)
+
+    def _remainder(self, bias: float, stack: Stack) -> Jones:
+        if (bias, stack) not in self._remainders:
+            shapes, truth = self._biased(bias), self._catalog(stack).truth
+            solved = truth(*self._sides(shapes), shapes[:, 2], self.wavelength, self.workers)
+            self._remainders[bias, stack] = solved - self._tabled(shapes)
+        return self._remainders[bias, stack]
+
+    def _bare(self, stack: Stack) -> Jones:
+        if stack not in self._bares:
+            self._bares[stack] = self._catalog(stack).bare(self.wavelength)
+        return np.asarray(self._bares[stack])
+
+    def _stacks(self, height: float, spacer: float) -> dict[Stack, float]:
         """Stacks and weights that interpolate this one: a parabola in each thickness, added."""
         weights = {(0.0, 0.0): -1.0}
         sigmas = self.errors.height_sigma, self.errors.spacer_sigma
         for axis, change in enumerate((height, spacer)):
             scales = sigmas[axis], _thicknesses(self.surface.catalog)[axis], self.wavelength
-            spacing = min(np.multiply(_NODE_SPACING, scales))
-            for offset, weight in _parabola(change, spacing):
-                node = (0.0, offset) if axis else (offset, 0.0)
-                weights[node] = weights.get(node, 0.0) + weight
-        return ((node, weight) for node, weight in weights.items() if weight)
+            for offset, weight in _parabola(change, min(np.multiply(_STACK_SPACING, scales))):
+                stack = (0.0, offset) if axis else (offset, 0.0)
+                weights[stack] = weights.get(stack, 0.0) + weight
+        return weights
 
-    def _catalog(self, node: tuple[float, float]) -> Catalog:
+    def _catalog(self, stack: Stack) -> Catalog:
         catalog, errors = self.surface.catalog, self.errors
         changes = zip(
             ("atom.height", "layers.0.thickness"),
             _thicknesses(catalog),
-            (errors.height_bias + node[0], errors.spacer_bias + node[1]),
+            (errors.height_bias + stack[0], errors.spacer_bias + stack[1]),
             strict=True,
         )
         keys = {key: f"{float(size + change)!r} m" for key, size, change in changes if change}
         return open_cell(catalog.cell.replace(keys)) if catalog.cell and keys else catalog
 
-    def _bare(self, node: tuple[float, float]) -> NDArray[Any]:
-        bare = self._catalog(node).bare(self.wavelength)
-        assert bare is not None  # a library refuses sizes so small, and missing atoms
-        return np.asarray(bare)
 
-    def _solve(self, node: tuple[float, float], shapes: Real) -> NDArray[Any]:
-        """Direct solves where each draw has the same shapes, and otherwise a table."""
-        errors, (length, width, angle) = self.errors, shapes.T
-        if not (errors.size_sigma or errors.angle_sigma or errors.size_bias_sigma):
-            return self._catalog(node).truth(length, width, angle, self.wavelength, self.workers)
-        if node not in self._tables:
-            self._tables[node] = self._table(self._catalog(node))
-        return self._tables[node].jones(length, width, angle, self.wavelength)
-
-    def _table(self, catalog: Catalog) -> Model:
-        assert self.surface.atoms
-        least, most = _extremes(self.surface.atoms.shapes, self.errors)
-        span = max(least[..., :2].min(), _SMALLEST * catalog.period), most[..., :2].max()
-        return catalog.table(self.wavelength, span, np.unique(most[..., 2]), self.workers)
-
-
-def _extremes(shapes: Real, errors: Fabrication) -> tuple[Real, Real]:
-    """The smallest and the largest that each shape can come out, by `[turn, shape]`."""
-    reach = TRUNCATION * (errors.size_sigma + errors.size_bias_sigma) * _SIDES
-    turns = TRUNCATION * errors.angle_sigma * np.linspace(-1, 1, 9)[:, None, None] * (1 - _SIDES)
-    middle = shapes + errors.size_bias * _SIDES + turns
-    return middle - reach, middle + reach
+def _extremes(shapes: Real, errors: Fabrication, size_sigma: float) -> tuple[Real, Real]:
+    """The smallest and the largest that each shape can come out."""
+    reach = TRUNCATION * (size_sigma + errors.size_bias_sigma)
+    return shapes + (errors.size_bias - reach) * _SIDES, shapes + (
+        errors.size_bias + reach
+    ) * _SIDES
 
 
 def _check_reach(catalog: Catalog, shapes: Real, errors: Fabrication) -> None:
-    least, most = _extremes(shapes, errors)
+    least, most = _extremes(shapes, errors, errors.size_sigma)
     if catalog.cell is None:
         if not catalog.limits.allows(*np.concatenate([least, most]).T).all():
             raise InputError(
-                f"errors of up to {TRUNCATION:g} sigma take atoms outside the imported library: "
-                "make them smaller, or describe the stack in a cell file"
+                f"size errors of up to {TRUNCATION:g} sigma take atoms outside the imported "
+                "library: make them smaller, or describe the stack in a cell file"
             )
-    elif gap(catalog.period, *most.T).min() <= 0:
+        return
+    turned = gap(catalog.period, *_extremes(shapes, errors, 0.0)[1].T).min()
+    if turned <= 0 or most[:, :2].max() > catalog.period - catalog.limits.min_gap:
         raise InputError(
-            f"errors of up to {TRUNCATION:g} sigma make atoms of "
-            f"{show(shapes[:, :2].max(), 'length')} touch their neighbours, which the solver "
-            "cannot model: make them smaller, or raise metasurface.min_gap"
+            f"size errors of up to {TRUNCATION:g} sigma make atoms of "
+            f"{show(shapes[:, :2].max(), 'length')} all but touch their neighbours, which the "
+            "solver cannot model: make them smaller, or raise metasurface.min_gap"
         )
 
 

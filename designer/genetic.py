@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from oamlink.designer.settings import SearchSettings
 
@@ -34,8 +34,12 @@ def evolve(
     targets: int,
     settings: SearchSettings,
     rng: np.random.Generator,
+    immigrant: Callable[[int], ArrayLike] | None = None,
 ) -> Evolution:
-    """Maximise `score` for each target, over genes that run from 0 to `alleles` - 1."""
+    """Maximise `score` for each target, over genes that run from 0 to `alleles` - 1.
+
+    A population that is about to stop for want of gain first takes in its target's `immigrant`.
+    """
     limits = np.array(alleles)
     shape = (len(alleles), targets, settings.population)
     genes = rng.integers(0, limits[:, None, None], shape, np.int32)
@@ -60,6 +64,9 @@ def evolve(
         genes = _cross(parents, settings.crossover, rng)
         _mutate(genes, limits, settings.mutation, rng)
         genes[:, :, 0] = fittest[:, active]  # the best always survives
+        for row in np.flatnonzero(generation + 1 - last_gain[active] == settings.patience):
+            if immigrant:
+                genes[:, row, 1] = immigrant(active[row])
     best, mean = np.stack(history, axis=1)
     return Evolution(fittest, best, mean)
 
@@ -74,8 +81,9 @@ def roulette(fitness: NDArray[Any], rng: np.random.Generator) -> NDArray[np.intp
     spread = top - fitness.mean(axis=1, keepdims=True) + 1e-6
     wheel = np.exp(SELECTION_PRESSURE * (fitness - top) / spread).cumsum(axis=1, dtype=float)
     rows = np.arange(len(fitness))[:, None]
-    spins = rng.random(fitness.shape, np.float32) + rows
-    return np.searchsorted((wheel / wheel[:, -1:] + rows).ravel(), spins, side="right")
+    spins = np.sort(rng.random(fitness.shape, np.float32)) + rows  # in order, they look up faster
+    winners = np.searchsorted((wheel / wheel[:, -1:] + rows).ravel(), spins, side="right")
+    return winners.take(rng.permutation(fitness.shape[1]), axis=1)
 
 
 def _cross(genes: Genes, rate: float, rng: np.random.Generator) -> Genes:

@@ -118,7 +118,7 @@ class Metasurface:
         return maps
 
     def phases(self, workers: Workers = SERIAL) -> Phase:
-        """The co-polarised phases `[plane, polarization, y, x]` achieved at the design wavelength."""
+        """Co-polarised phases `[plane, polarization, y, x]` at the design wavelength."""
         if not self.atoms:
             return np.asarray(self.phase)
         diagonal = self.solved(self.wavelength, workers)[:, [0, 1], [0, 1]]

@@ -1,7 +1,7 @@
 """Finding atoms: the genetic algorithm over a model's lengths, widths and angles."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 from oamlink.core.errors import InputError
 from oamlink.core.units import show
 from oamlink.designer.fitness import Target, Wish, score
-from oamlink.designer.genetic import Genes, evolve
+from oamlink.designer.genetic import Evolution, Genes, evolve
 from oamlink.designer.geometry import Jones, Real
 from oamlink.designer.model import Model, check_span
 from oamlink.designer.settings import MetasurfaceSettings
 
 MAX_WISHES = 256
+_RESTARTS = 4  # a lone population has no neighbours to learn from, and may settle on a lesser peak
 _BATCH = 500_000  # individuals times wavelengths that evolve at once
 
 
@@ -66,6 +67,7 @@ class Space:
         if not all(self.alleles):
             raise self._no_atom()
         self._rows = np.zeros(np.prod(self.alleles), np.int32)  # 0: not yet asked; 1: not allowed
+        self._keys = np.zeros(0, np.int32)
         self._jones = np.zeros((2, len(self.wavelengths), 2, 2), np.complex64)
 
     @property
@@ -85,6 +87,11 @@ class Space:
         rows = self._rows.take(keys)
         return self._jones.take(rows, axis=0), rows > 1
 
+    def best_known(self, targets: Sequence[Target]) -> tuple[Any, ...]:
+        """The genes of the fittest atom that any population has tried, for one row of targets."""
+        best = score(self.known[None], targets, self.settings.fitness).argmax()
+        return np.unravel_index(self._keys[best], self.alleles)
+
     def _evaluate(self, keys: NDArray[Any]) -> None:
         shapes, limits = self.shapes(np.unravel_index(keys, self.alleles)).T, self.model.limits
         allowed = limits.allows(*shapes) & fits_cell(limits.period, self.settings.min_gap, *shapes)
@@ -92,6 +99,7 @@ class Space:
         if allowed.any():
             jones = self.model.jones(*shapes[:, allowed, None], self.wavelengths)
             self._jones = np.concatenate([self._jones, jones], dtype=np.complex64)
+            self._keys = np.concatenate([self._keys, keys[allowed]])
         elif not len(self.known):
             raise self._no_atom()
 
@@ -110,15 +118,8 @@ def search(space: Space, targets: Sequence[Target], rng: np.random.Generator) ->
     settings = space.settings
     count = max((len(phase) for target in targets for phase in target.phases().values()), default=1)
     size = max(1, _BATCH // (settings.search.population * len(targets)))
-    runs = []
-    for first in range(0, count, size):
-
-        def fitness(genes: Genes, rows: NDArray[np.intp], first: int = first) -> NDArray[Any]:
-            jones, allowed = space.look_up(genes)
-            wanted = [target.rows(first + rows) for target in targets]
-            return np.where(allowed, score(jones, wanted, settings.fitness) + 1e-12, 0)
-
-        runs.append(evolve(fitness, space.alleles, min(size, count - first), settings.search, rng))
+    batches = np.split(np.arange(count), range(size, count, size))
+    runs = [_evolve(space, _rows(targets, rows), len(rows), rng) for rows in batches]
     genes = np.concatenate([run.genes for run in runs], axis=1)
     jones, allowed = space.look_up(genes)
     if not allowed.all():
@@ -129,6 +130,24 @@ def search(space: Space, targets: Sequence[Target], rng: np.random.Generator) ->
     )
     shapes, final = space.shapes(genes), np.nanmax(best, axis=0)
     return Found(shapes, jones.astype(complex), final, best, mean, len(space.known))
+
+
+def _evolve(
+    space: Space, targets: Sequence[Target], count: int, rng: np.random.Generator
+) -> Evolution:
+    def fitness(genes: Genes, rows: NDArray[np.intp]) -> NDArray[Any]:
+        jones, allowed = space.look_up(genes)
+        merit = score(jones, _rows(targets, rows), space.settings.fitness)
+        return np.where(allowed, merit + 1e-12, 0)  # the worst atom beats one that is not allowed
+
+    def immigrant(row: int) -> tuple[Any, ...]:
+        return space.best_known(_rows(targets, np.array([row])))
+
+    return evolve(fitness, space.alleles, count, space.settings.search, rng, immigrant)
+
+
+def _rows(targets: Sequence[Target], rows: NDArray[np.intp]) -> list[Target]:
+    return [target.rows(rows) for target in targets]
 
 
 def find_atom(
@@ -142,7 +161,9 @@ def find_atom(
     if not 1 <= len(wishes) <= MAX_WISHES:
         raise InputError(f"{len(wishes)} wishes will not do: give from 1 to {MAX_WISHES}")
     space = Space(model, [wish.wavelength for wish in wishes], settings or MetasurfaceSettings())
-    return search(space, [Target.of(wish) for wish in wishes], np.random.default_rng(seed))
+    targets, rng = [Target.of(wish) for wish in wishes], np.random.default_rng(seed)
+    tries = [search(space, targets, rng) for _ in range(_RESTARTS)]
+    return replace(max(tries, key=lambda found: found.fitness[0]), evaluated=len(space.known))
 
 
 def _side_by_side(histories: list[Real]) -> Real:

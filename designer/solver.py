@@ -62,6 +62,9 @@ def solve(
     truncation = choose(cell, wavelengths, float(atoms[:, 0].max(initial=0)), accuracy)
     solved = np.empty((2, len(atoms), len(wavelengths), 2, 2), complex)
     groups = -(-len(wavelengths) // _WAVELENGTHS_AT_ONCE)
+    # Once it has freed a block this large, glibc keeps each atom's matrices for the next atom
+    # and does not return them to the system. Page faults were a quarter of the time.
+    np.empty(30 << 20, np.uint8)
     # The matrices are too small to share among threads: atoms go to processes instead.
     with _blas().limit(limits=1, user_api="blas"):
         for group in np.array_split(np.arange(len(wavelengths)), groups):

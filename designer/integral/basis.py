@@ -38,7 +38,8 @@ def pairs(order: int, parity: int) -> tuple[Index, Index]:
 def products(spectra: Real) -> tuple[Real, Real]:
     """The products [k, pair] of transforms that are even in k, and those that are odd."""
     even, odd = (pairs(spectra.shape[1] - 1, parity) for parity in (0, 1))
-    return spectra[:, even[0]] * spectra[:, even[1]], spectra[:, odd[0]] * spectra[:, odd[1]]
+    first, second = (spectra.take(a, 1) * spectra.take(b, 1) for a, b in (even, odd))
+    return first, second
 
 
 def parities(block: tuple[int, int], crossed: int) -> tuple[int, int]:

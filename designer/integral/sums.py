@@ -76,7 +76,8 @@ def turned_moments(
         for key in product(DIRECTIONS, range(1 + crossed)):
             x, y = parities(*key)
             weighted = along_x[x] * _direction(key[0], kx, ky)[:, None]
-            moments[key] = moments.get(key, 0) + np.tensordot(weighted.T, along_y[y], 1)
+            summed = weighted.T @ along_y[y].reshape(len(kx), -1)
+            moments[key] = moments.get(key, 0) + summed.reshape(len(summed), *along_y[y].shape[1:])
     return moments
 
 
@@ -117,7 +118,7 @@ def _nodes(pitch: float, exact: int) -> Real:
     """The first harmonics along an axis, then a geometric series that interpolates the rest."""
     first = STEP / pitch * np.arange(exact + 1)
     span = np.log(LAST_KAPPA / first[-1])
-    stretch = np.linspace(0, 1, int(span / 0.55) + 6)[1:]
+    stretch = np.linspace(0, 1, int(span / 0.8) + 6)[1:]
     return np.concatenate([first, first[-1] * np.exp(span * stretch * (1 + stretch) / 2)])
 
 
@@ -135,7 +136,7 @@ def _interpolation(pitch: float, exact: int, count: int) -> tuple[Real, Real, Re
 @lru_cache(maxsize=512)
 def _side_sums(order: int, side: float, pitch: float, exact: int) -> tuple[Real, Real]:
     """[node, pair]: the even and the odd products of transforms that each node stands for."""
-    needed = max(min(30 * order / side, LAST_KAPPA / 20) * pitch / STEP, 2 * exact)
+    needed = max(min(45 * order / side, LAST_KAPPA / 20) * pitch / STEP, 2 * exact)
     k, shares, tail = _interpolation(pitch, exact, int(2 ** (np.ceil(2 * np.log2(needed)) / 2)))
     weight = np.sqrt(np.where(k == 0, 1, 2) / pitch)
     even, odd = products(spectrum(order, k, side) * weight[:, None])

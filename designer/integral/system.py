@@ -1,5 +1,6 @@
 """One atom's linear system at every wavelength, and its solution."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +18,7 @@ _MOST_ROUNDS = 30
 
 def times(left: Real, right: Matrix) -> Matrix:
     """left @ right, without making the real `left` complex."""
-    return np.asarray((left @ np.ascontiguousarray(right).view(float)).view(right.dtype))
+    return np.asarray(np.dot(left, np.ascontiguousarray(right).view(float)).view(right.dtype))
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,23 +44,22 @@ class System:
         if len(self.spread) > _FEW_WAVELENGTHS and (found := self._reduced(tolerance)) is not None:
             return found
         # Only the zeroth order radiates, so leaving it for last keeps a lossless system real.
-        response = np.stack([self._response(self._factor(w)) for w in range(len(self.spread))])
-        response = response[:, self.radiating]
+        inverses = (_inverse(self._matrix(w)) for w in range(len(self.spread)))
+        response = np.stack([apply(self._sources())[self.radiating] for apply in inverses])
         closed = np.eye(len(self.radiating)) + response @ self.zeroth
         return np.asarray(np.linalg.solve(closed, response @ self.drive), complex)
 
-    def _factor(self, w: int) -> tuple[Matrix, NDArray[np.int32]]:
+    def _matrix(self, w: int) -> Matrix:
+        """A[w] without the zeroth order."""
         size = self.far.shape[-1]
         flat = self.spectra.reshape(-1, size)
         matrix = times(flat.T, (self.near[w] @ self.spectra).reshape(-1, size))
         matrix += times(self.spread[w], self.far.reshape(len(self.far), -1)).reshape(size, size)
         matrix.flat[:: size + 1] += self.diagonal[w]
-        lu, pivots = lu_factor(matrix.T, overwrite_a=True, check_finite=False)
-        return lu, pivots
+        return matrix
 
-    def _response(self, factors: tuple[Matrix, NDArray[np.int32]]) -> Matrix:
-        sources = np.equal.outer(np.arange(self.far.shape[-1]), self.radiating)
-        return np.asarray(lu_solve(factors, sources.astype(self.far.dtype), check_finite=False))
+    def _sources(self) -> Real:
+        return np.equal.outer(np.arange(self.far.shape[-1]), self.radiating).astype(float)
 
     def _reduced(self, tolerance: float) -> Complex | None:
         """Galerkin's method in one small space for all wavelengths, or None if that stalls.
@@ -67,10 +67,11 @@ class System:
         The space grows by the largest residuals, preconditioned with one factorisation in mid
         band. The system is symmetric, so the error is of second order in the residual.
         """
-        factors = self._factor(len(self.spread) // 2)
+        middle = self._matrix(len(self.spread) // 2)
+        precondition = _inverse(middle.astype("c8" if np.iscomplexobj(middle) else "f4"))
         size = self.far.shape[-1]
         space, images = np.zeros((size, 0), self.far.dtype), self.far[..., :0]
-        fresh = self._response(factors)
+        fresh = precondition(self._sources())
         for _ in range(_MOST_ROUNDS):
             fresh = _orthonormal(fresh, space)
             space = np.concatenate([space, fresh], axis=1)
@@ -81,7 +82,7 @@ class System:
             strength, mixes = np.linalg.eigh(residual.conj().T @ residual)
             mixes = mixes[:, strength > 1e-6 * strength[-1]][:, -_NEW_VECTORS:]
             worst = residual @ mixes
-            fresh = lu_solve(factors, worst, check_finite=False)
+            fresh = precondition(worst)
             errors = np.linalg.norm(worst, axis=0) * np.linalg.norm(fresh, axis=0)
             if np.max(np.abs(mixes) ** 2 @ errors, initial=0) < tolerance:
                 return current
@@ -110,6 +111,12 @@ class System:
         residual += (images @ columns(self.spread[..., None, None] * weights[:, None])).sum(axis=0)
         residual[self.radiating] += columns(self.zeroth @ current - self.drive)
         return current, residual
+
+
+def _inverse(symmetric: Matrix) -> Callable[[Matrix], Matrix]:
+    """Factorises in place; its transpose is the same matrix in LAPACK's order."""
+    factors = lu_factor(symmetric.T, overwrite_a=True, check_finite=False)
+    return lambda right: lu_solve(factors, right.astype(symmetric.dtype), check_finite=False)
 
 
 def _orthonormal(fresh: Matrix, space: Matrix) -> Matrix:

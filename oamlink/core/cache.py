@@ -81,3 +81,8 @@ def remember(path: Path, result: Any) -> None:
     tree = flatten(result, arrays)
     with suppress(OSError):
         store.save(path, "cache entry", 1, tree, {str(i): array for i, array in enumerate(arrays)})
+
+
+def entries() -> list[Path]:
+    """Every entry in the cache's folder, which may hold a user's own files too."""
+    return list(cache_folder().glob(f"*.*/{'[0-9a-f]' * 32}*.npz"))

@@ -1,7 +1,6 @@
 """A stage's inputs or result as JSON plus arrays: what the cache hashes and stores."""
 
 import dataclasses
-import hashlib
 import sys
 from collections.abc import Mapping
 from importlib import import_module
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oamlink.core.files import file_digest
 from oamlink.core.settings import Settings
 
 
@@ -39,8 +39,7 @@ def flatten(value: Any, arrays: list[NDArray[Any]]) -> Any:
     if isinstance(value, range):
         return ["range", value.start, value.stop, value.step]
     if isinstance(value, Path):
-        with value.open("rb") as file:
-            return ["file", str(value), hashlib.file_digest(file, "sha256").hexdigest()]
+        return ["file", str(value), file_digest(value)]
     if isinstance(value, list | tuple):
         kind = "list" if isinstance(value, list) else "tuple"
         return [kind, *(flatten(item, arrays) for item in value)]

@@ -121,12 +121,12 @@ class Settings(BaseModel, metaclass=_PlainErrors):
         """Every value, as `read_toml` takes it."""
         return tomli_w.dumps(self.to_dict())
 
-    def replace(self, changes: Mapping[str, Any]) -> Self:
+    def replace(self, changes: Mapping[str, Any], folder: Path | None = None) -> Self:
         """A validated copy with dotted keys changed, as in {"ports.0.angle": "-12 deg"}."""
         data = self.to_dict()
         for key, value in changes.items():
-            _assign(data, key, value.to_dict() if isinstance(value, Settings) else value)
-        return self.from_dict(data)
+            _assign(data, key, _as_data(value))
+        return self.from_dict(data, folder)
 
 
 def canonical(word: str) -> str:
@@ -135,6 +135,11 @@ def canonical(word: str) -> str:
     for stem in ("polari", "reali", "equali", "quanti", "optimi"):
         plain = plain.replace(f"{stem}s", f"{stem}z")
     return plain
+
+
+def key_parts(key: str) -> list[str]:
+    """The steps of a dotted key, each in its one spelling."""
+    return [canonical(name.strip("\"'")) for name in key.split(".")]
 
 
 def annotation_parts(annotation: Any) -> Iterator[Any]:
@@ -191,8 +196,17 @@ def _tidy(key: str, value: Any, field: FieldInfo, from_file: bool) -> Any:
     return next((c for c in choices if canonical(str(c)).replace("_", "") == typed), value)
 
 
+def _as_data(value: Any) -> Any:
+    """A fresh copy in lists and dicts, which later changes may edit."""
+    if isinstance(value, Settings):
+        return value.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
+    if isinstance(value, Mapping):
+        return {key: _as_data(item) for key, item in value.items()}
+    return [_as_data(item) for item in value] if isinstance(value, list | tuple) else value
+
+
 def _assign(data: Any, key: str, value: Any) -> None:
-    names = [canonical(name) for name in key.split(".")]
+    names = key_parts(key)
     for depth, name in enumerate(names):
         last, above = depth == len(names) - 1, ".".join(names[:depth])
         index: str | int = name

@@ -78,6 +78,11 @@ def _in_base_unit(amount: Decimal, unit: str, kind: str) -> float:
     return 10 * math.log10(value)
 
 
+def base_unit(kind: str) -> str:
+    """The unit in which a `kind` of quantity is held."""
+    return next(unit for unit, factor in UNITS[kind].items() if factor == "1")
+
+
 def unit_for(value: float, kind: str) -> tuple[str, float]:
     """The unit in which people would give `value`, and the size of that unit."""
     size = abs(value) * (1 + 1e-9)
@@ -98,7 +103,7 @@ def unit_for(value: float, kind: str) -> tuple[str, float]:
 
 def show(value: float, kind: str, digits: int = 4) -> str:
     """`value` for people to read, as in "1550 nm"."""
-    if math.isinf(value):
+    if not math.isfinite(value):
         return str(value)
     unit, factor = unit_for(value, kind)
     return f"{value / factor:.{digits}g} {unit}"
@@ -115,26 +120,26 @@ class Quantity:
     infinite: bool = False
 
     def __get_pydantic_core_schema__(self, source: Any, inner: GetCoreSchemaHandler) -> CoreSchema:
-        write = core_schema.plain_serializer_function_ser_schema(self._write, when_used="json")
-        number: Any = {**inner(source), "allow_inf_nan": True}
-        return core_schema.no_info_before_validator_function(
-            self._read, number, serialization=write
+        write = core_schema.plain_serializer_function_ser_schema(
+            self.write, info_arg=False, when_used="json"
         )
+        number: Any = {**inner(source), "allow_inf_nan": True}
+        return core_schema.no_info_before_validator_function(self.read, number, serialization=write)
 
-    def _read(self, value: object) -> float:
+    def read(self, value: object) -> float:
+        """The SI value of a quantity's text, or of a number that is SI already."""
         if self.infinite and str(value).strip().lower() in ("inf", "infinite", "infinity", "∞"):
             return math.inf
         if isinstance(value, Real) and math.isfinite(value):
             return float(value)
         return parse(str(value), self.kind)
 
-    def _write(self, value: float) -> str:
-        """Text that reads back as exactly `value`."""
+    def write(self, value: float, *, exact: bool = True) -> str:
+        """Text that reads back as exactly `value`, or else as its first twelve digits."""
         text = show(value, self.kind, digits=12)
-        if math.isinf(value) or parse(text, self.kind) == value:
+        if not exact or math.isinf(value) or parse(text, self.kind) == value:
             return text
-        base = next(unit for unit, factor in UNITS[self.kind].items() if factor == "1")
-        return f"{value!r} {base}"
+        return f"{value!r} {base_unit(self.kind)}"
 
 
 Length = Annotated[float, Quantity("length")]

@@ -21,7 +21,7 @@ Reporter = Callable[[str, int], AbstractContextManager[Advance]]
 
 POOL_WORTH_SECONDS = 4.0  # less work than this does not repay starting processes
 RESTARTS = 3
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 @cache
@@ -122,7 +122,7 @@ class Workers(Unkeyed):
         from loky import get_reusable_executor
 
         count = self.count or core_count()
-        environment = dict.fromkeys(_THREAD_LIMITS, str(max(1, thread_count() // count)))
+        environment = dict.fromkeys(THREAD_LIMITS, str(max(1, thread_count() // count)))
         environment["OAMLINK_CACHE"] = str(cache_folder())
         pool = get_reusable_executor(count, timeout=30, env=environment, initializer=_leave_alone)
         try:

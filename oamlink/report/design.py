@@ -9,6 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.ticker import MultipleLocator
 
 from oamlink.core.units import show
 from oamlink.designer.fitness import phase_error
@@ -26,7 +27,7 @@ from oamlink.report.style import (
     port_labels,
 )
 
-_TILES_ACROSS, _PANELS_ACROSS = 4, 3
+_TILES_ACROSS = 4
 _CREDIBLE_DEGREES = 20.5
 
 
@@ -49,14 +50,28 @@ def _values(one: xr.Dataset, name: str, *dims: str) -> Any:
     return values
 
 
-def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
-    columns = min(count, _PANELS_ACROSS)
-    rows = -(-count // columns)
-    width = min(WIDTH, 4.2 * columns)
-    figure, axes = new_figure(rows, columns, rows * height * width / columns, width)
+def _panels(count: int, aspect: float, right: float = 0.1) -> tuple[Figure, list[Axes]]:
+    """Axes of this height over width, with margins in inches: quicker than a layout engine."""
+    columns = count if count <= 3 else 2 + (count > 4)
+    rows, left, top, bottom = -(-count // columns), 0.62, 0.25, 0.45
+    side = min(3.0, (WIDTH - right) / columns - left)
+    width, height = columns * (side + left) + right, rows * (side * aspect + top + bottom)
+    margins = {"left": left / width, "right": 1 - right / width, "wspace": left / side}
+    margins |= {"bottom": bottom / height, "top": 1 - top / height}
+    margins["hspace"] = (top + bottom) / (side * aspect)
+    figure, axes = new_figure(rows, columns, height, width, layout=None, gridspec_kw=margins)
     for unused in axes.flat[count:]:
         unused.remove()
     return figure, list(axes.flat[:count])
+
+
+def _strip(figure: Figure) -> Axes:
+    """Room for a colour bar, at the top of the right margin."""
+    width, height = figure.get_size_inches()
+    tall = min(height - 0.5, 2.2)
+    return figure.add_axes(
+        (1 - 0.7 / width, 1 - (tall + 0.25) / height, 0.1 / width, tall / height)
+    )
 
 
 def draw_phase_maps(result: xr.Dataset) -> Figure:
@@ -65,7 +80,7 @@ def draw_phase_maps(result: xr.Dataset) -> Figure:
     tiles = []
     for name, one in _variants(result, "phase_map"):
         maps = _values(one, "phase_map", "plane", "axis", "atom_row", "atom_column")
-        size = show(maps.shape[-1] * float(one["period"]), "length", 3)
+        size = f"{maps.shape[-1] * float(one['period']) * 1e6:.0f} µm"
         for plane, pair in enumerate(maps):
             where = f" {plane + 1}" * (len(maps) > 1)
             tiles += [(f"{plain(name)}{where}, {'xy'[a]} ({size})", pair[a]) for a in used]
@@ -83,8 +98,7 @@ def draw_phase_maps(result: xr.Dataset) -> Figure:
         axis.text(left + 0.48, top + 0.02, label, ha="center", va="bottom")
     axis.set(xlim=(0, columns), ylim=(-1.08 * rows, 0), position=(0, 0, 1 - 0.8 / width, 1))
     axis.set_axis_off()
-    strip = figure.add_axes((1 - 0.72 / width, 1 - 1.0 / rows * 0.96, 0.1 / width, 0.84 / rows))
-    bar = figure.colorbar(image, strip, label="Phase")
+    bar = figure.colorbar(image, _strip(figure), label="Phase")
     bar.set_ticks([-np.pi, 0, np.pi], labels=["−π", "0", "π"])
     return figure
 
@@ -92,7 +106,7 @@ def draw_phase_maps(result: xr.Dataset) -> Figure:
 def draw_atoms(result: xr.Dataset) -> Figure:
     """The atoms at the centre of each variant that has any."""
     variants = list(_variants(result, "patch_length"))
-    figure, axes = _panels(len(variants), 0.95)
+    figure, axes = _panels(len(variants), 1)
     for axis, (name, one) in zip(axes, variants, strict=True):
         parts = (f"patch_{part}" for part in ("length", "width", "angle"))
         shapes = np.stack([_values(one, part, "patch_row", "patch_column") for part in parts], -1)
@@ -116,7 +130,7 @@ def draw_atoms(result: xr.Dataset) -> Figure:
 def draw_levels(result: xr.Dataset) -> Figure:
     """Each pair of target phases, joined to what the solver finds for its atom."""
     variants = list(_variants(result, "target_phase"))
-    figure, axes = _panels(len(variants), 0.92)
+    figure, axes = _panels(len(variants), 1, 0.8)
     for axis, (name, one) in zip(axes, variants, strict=True):
         target = _values(one, "target_phase", "target", "axis")
         used = np.flatnonzero(np.isfinite(target[0]))
@@ -142,17 +156,19 @@ def draw_levels(result: xr.Dataset) -> Figure:
             *solved.T, 18, efficiency, cmap=MATRIX_MAP, vmin=0, vmax=1, label="solved", zorder=3
         )
         axis.plot(*predicted.T, "+", color="k", mew=0.5, ms=3, label="predicted", zorder=4)
-        ticks = np.arange(-180, 181, 90)
-        axis.set(xlabel=labels[0], ylabel=labels[1], xticks=ticks, yticks=ticks, title=plain(name))
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
-    figure.colorbar(dots, ax=axes, label="Co-polarised efficiency", shrink=0.8)
+        axis.xaxis.set_major_locator(MultipleLocator(90))
+        axis.yaxis.set_major_locator(MultipleLocator(90))
+        axis.set(xlabel=labels[0], ylabel=labels[1], title=plain(name))
+    figure.colorbar(dots, _strip(figure), label="Co-polarised efficiency")
+    keys = axes[0].get_legend_handles_labels()
+    figure.legend(*keys, loc="lower right", fontsize=7, handlelength=0.8, borderaxespad=0)
     return figure
 
 
 def draw_search(result: xr.Dataset) -> Figure:
     """Fitness by generation. A target that has stopped keeps its last value."""
     variants = list(_variants(result, "search_best"))
-    figure, axes = _panels(len(variants), 0.65)
+    figure, axes = _panels(len(variants), 0.75)
     for axis, (name, one) in zip(axes, variants, strict=True):
         best, mean = (
             pd.DataFrame(_values(one, f"search_{kind}", "generation", "target")).ffill().to_numpy()
@@ -165,8 +181,7 @@ def draw_search(result: xr.Dataset) -> Figure:
         )
         axis.plot(best.mean(axis=1), color=COLORS[0], lw=1.8, label="best, all targets")
         axis.plot(mean.mean(axis=1), color=COLORS[1], ls="--", label="population's mean")
-        title = f"{plain(name)}: {int(one['search_evaluated']):,} atoms evaluated"
-        axis.set(xlabel="Generation", ylabel="Fitness", ylim=(None, 1), title=title)
+        axis.set(xlabel="Generation", ylabel="Fitness", ylim=(None, 1), title=plain(name))
     axes[0].legend(loc="lower right")
     return figure
 
@@ -311,7 +326,8 @@ def assumptions(result: xr.Dataset) -> list[str]:
         )
         errors = np.degrees(abs(phase_error(np.exp(1j * achieved), target)))
         notes.append(
-            f"The atoms of '{name}' miss their target phases by {np.sqrt(np.nanmean(errors**2)):.0f} "
-            f"degrees RMS and {np.nanmax(errors):.0f} at worst."
+            f"The search for '{name}' evaluated {int(one['search_evaluated']):,} atoms. Those it "
+            f"chose miss their target phases by {np.sqrt(np.nanmean(errors**2)):.0f} degrees RMS "
+            f"and {np.nanmax(errors):.0f} at worst."
         )
     return notes

@@ -32,7 +32,7 @@ def beams(result: xr.Dataset) -> Figure:
     columns = min(len(panels), 2 if across <= 4 else 1)
     rows = math.ceil(len(panels) / columns)
     tile = min((WIDTH / columns - 0.45) / across, 1.0)
-    figure, axes = new_figure(rows, columns, rows * (3 * tile + 0.5))
+    figure, axes = new_figure(rows, columns, rows * (3 * tile + 0.6))
     for ax, (name, part, run) in zip(axes.flat, panels, strict=False):
         count = len(labels[run])
         extent = (-0.5, count - 0.5, 2.5, -0.5)

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import matplotlib
-import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
 from oamlink.core.files import atomic
+from oamlink.report.table import Table as Table
+from oamlink.report.table import port_labels as port_labels
 
 # Okabe and Ito's palette, which survives colour blindness and grey print.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -43,15 +45,6 @@ class Plot:
     needs: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Table:
-    """A table of the report. The index of `frame` is not shown; floats get two decimals."""
-
-    title: str
-    frame: pd.DataFrame
-    note: str = ""
-
-
 @contextmanager
 def styled() -> Iterator[None]:
     """The report's look, for all that is drawn and saved inside the block."""
@@ -67,22 +60,27 @@ def new_figure(
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
+def figure_files(figure: Figure) -> dict[str, bytes]:
+    """The figure as PNG and as PDF."""
+    files = {"png": BytesIO(), "pdf": BytesIO()}
+    for suffix, file in files.items():
+        figure.savefig(file, format=suffix)
+        figure.set_layout_engine("none")  # the first pass has placed everything
+    return {suffix: file.getvalue() for suffix, file in files.items()}
+
+
+def write_figure(files: dict[str, bytes], stem: Path) -> None:
+    """Write `figure_files` as `stem`.png and `stem`.pdf."""
+    for suffix, content in files.items():
+        with atomic(f"{stem}.{suffix}") as scratch:
+            scratch.write_bytes(content)
+
+
 def save_figure(figure: Figure, stem: Path) -> None:
     """Write `stem`.png and `stem`.pdf."""
-    for suffix in ("png", "pdf"):
-        with atomic(f"{stem}.{suffix}") as scratch:
-            figure.savefig(scratch)
-        figure.set_layout_engine("none")  # the first pass has placed everything
+    write_figure(figure_files(figure), stem)
 
 
 def plain(text: object) -> str:
     """Users' text as a label: matplotlib would read $...$ as mathematics and hide _names."""
     return "\u200b" * str(text).startswith("_") + str(text).replace("$", r"\$")
-
-
-def port_labels(result: xr.Dataset) -> list[str]:
-    """Each port as its charge and polarisation, such as "+1 x"."""
-    if "charge" not in result.coords:
-        return [f"port {port}" for port in result["port"].values]
-    ports = zip(result["charge"].values, result["polarization"].values, strict=True)
-    return [f"{charge:+d} {polarization}" for charge, polarization in ports]

@@ -48,7 +48,7 @@ def _memory(rate: float) -> float:
 
 @numba.njit(cache=True, fastmath=True)
 def _smoothed(values: Complexes, memory: float) -> Complexes:
-    """The direction of an exponential mean of both sides, which leaves out the value's own noise."""
+    """The direction of an exponential mean of both sides, without the value's own noise."""
     result, total = np.empty_like(values), 0j
     for time in range(values.size):
         result[time] = total

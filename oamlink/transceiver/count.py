@@ -4,21 +4,18 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from oamlink.channels.coupling import Coupling
 from oamlink.core.errors import InputError
+from oamlink.transceiver import trials
 from oamlink.transceiver.intervals import count_interval, mean_interval
-from oamlink.transceiver.mimo import PHASORS, Rows, rows_for
+from oamlink.transceiver.mimo import Rows, rows_for
 from oamlink.transceiver.modem import (
-    GRAY,
-    Complexes,
     Floats,
     Integers,
     Modem,
-    cell_of,
     commpy_modem,
     modem,
 )
@@ -33,8 +30,6 @@ from oamlink.transceiver.settings import (
 
 _FIRST_ROUND = 4096  # symbols; later rounds double the count, and the rules are tried after each
 _MOST_WORK = {"fast": 2**23, "commpy": 2**14}  # symbols in a round, for Ctrl-C and for memory
-_ANGLE_BITS = PHASORS.size.bit_length() - 1
-_ONES = np.bitwise_count(np.arange(64)).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -134,7 +129,7 @@ def count_errors(
         modem(modulation),
         transceiver.phases == "drifting",
         Rules.checked(bits, errors, below),
-        np.random.default_rng(seed),
+        trials.generator(seed),
         BerSettings(engine=engine).engine,
     )
 
@@ -146,8 +141,10 @@ def count_rows(
     errors, bits = np.zeros((2, *rows.noise.shape), np.int64)
     going = np.ones(rows.noise.shape[1], bool)
     done, realizations = 0, len(errors)
-    counter = _count_fast if engine == "fast" else _count_with_commpy
-    simulated = _exposed(rows, modem)[1].mean(axis=0) if engine == "fast" else np.ones(going.size)
+    counter = trials.count if engine == "fast" else _count_with_commpy
+    simulated = (
+        trials.exposure(rows, modem)[1].mean(axis=0) if engine == "fast" else np.ones(going.size)
+    )
     while going.any():
         most = _MOST_WORK[engine] / max(simulated[going].sum(), 1e-9)
         size = int(
@@ -166,84 +163,6 @@ def count_rows(
     return with_spread(count, errors, bits)
 
 
-def _exposed(rows: Rows, modem: Modem) -> tuple[Floats, Floats]:
-    """The noise amplitude that no pattern can turn into an error, and the chance of more."""
-    reach = np.abs(rows.others).sum(axis=-1) * np.abs(modem.points).max()
-    # Differential decisions depend on their neighbours, so none can be passed over.
-    margin = np.maximum(modem.half_step - reach, 0) * (not modem.differential)
-    return margin, np.exp(-(margin**2) / rows.noise)
-
-
-def _count_fast(
-    rows: Rows, modem: Modem, drifting: bool, shares: Integers, width: int, rng: np.random.Generator
-) -> Integers:
-    """Simulate only the symbols whose noise exceeds the margin: the rest cannot be wrong.
-
-    Their number is binomial, and their noise power is the margin's plus an exponential, so the
-    count has exactly the distribution that simulating every symbol gives.
-    """
-    margin, chance = _exposed(rows, modem)
-    sent = np.arange(modem.points.size)[:, None]
-    turned = (modem.turns[modem.labels] - modem.turns[sent]) % 4
-    errors = np.zeros(margin.size, np.int64)
-    _simulate(
-        errors,
-        rng.binomial(shares[:, None], chance).ravel(),
-        np.ascontiguousarray(rows.others).reshape(margin.size, -1),
-        rows.noise.flatten(),
-        margin.ravel(),
-        (modem.points, modem.bits, modem.side, modem.half_step, modem.differential),
-        turned if modem.differential else sent ^ modem.labels,
-        modem.bits - width,
-        drifting,
-        rng,
-    )
-    return errors.reshape(margin.shape)
-
-
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
-def _simulate(
-    errors: Integers,
-    symbols: Integers,
-    others: Complexes,
-    noise: Floats,
-    margin: Floats,
-    format: tuple[Complexes, int, int, float, bool],
-    slips: Integers,
-    unused: int,
-    drifting: bool,
-    rng: np.random.Generator,
-) -> None:
-    """`slips[label, cell]` is the wrong bits of a decision, or its quarter turns if differential."""
-    points, bits, side, half_step, differential = format
-    labels, angles = points.size - 1, PHASORS.size - 1
-    each = bits + _ANGLE_BITS * drifting
-    active = np.empty(others.shape[1], np.complex128)
-    for row in range(errors.size):
-        count = 0
-        for coupling in others[row]:
-            active[count] = coupling
-            count += coupling != 0
-        wrong, previous, variance, floor = 0, 0, noise[row], margin[row] ** 2
-        for time in range(-1 if differential else 0, symbols[row]):
-            pool, left = int(rng.random() * 2.0**53), 53 - bits - _ANGLE_BITS
-            radius = math.sqrt(floor + variance * rng.standard_exponential())
-            label, direction = pool & labels, PHASORS[pool >> bits & angles]
-            value = points[label] + complex(radius * direction.real, radius * direction.imag)
-            pool >>= bits + _ANGLE_BITS
-            for port in range(count):
-                if left < each:
-                    pool, left = int(rng.random() * 2.0**53), 53
-                push = active[port] * points[pool & labels]
-                value += push * PHASORS[pool >> bits & angles] if drifting else push
-                pool, left = pool >> each, left - each
-            slip = slips[label, cell_of(value, side, half_step)]
-            if differential:
-                slip, previous = GRAY[(slip - previous) & 3] * (time >= 0), slip
-            wrong += _ONES[slip >> unused]
-        errors[row] = wrong
-
-
 def _count_with_commpy(
     rows: Rows, modem: Modem, drifting: bool, shares: Integers, width: int, rng: np.random.Generator
 ) -> Integers:
@@ -258,5 +177,5 @@ def _count_with_commpy(
         received = rows[index].receive(sent, modem, drifting, rng)
         decided = reference.demodulate(received.ravel() * scale, "hard").reshape(bits.shape)
         wrong = (modem.decode(modem.pack(decided)) ^ data) >> (modem.bits - width)
-        errors[index] = _ONES[wrong[:, 1:]].sum(axis=1)  # the first only starts the differences
+        errors[index] = np.bitwise_count(wrong[:, 1:]).sum(axis=1)  # the first is a reference
     return errors

@@ -11,7 +11,7 @@ from oamlink.transceiver.mimo import Rows
 from oamlink.transceiver.modem import Floats, Modem
 
 Rates = Callable[[Floats, NDArray[np.bool_]], Floats]
-RUNGS_DB = (0.0, 1.0, 3.0, 7.0, 15.0, 30.0, 60.0)
+RUNGS_DB = (0.0, 1.0, 3.0, 7.0, 15.0, 60.0)
 
 
 def crossing(rates: Rates, start: Floats, threshold: ArrayLike, tolerance: float = 1e-3) -> Floats:

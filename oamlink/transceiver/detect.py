@@ -20,6 +20,7 @@ from oamlink.transceiver.modem import Complexes, Floats
 from oamlink.transceiver.noise import noise_densities, osnr_over_snr_db
 from oamlink.transceiver.points import Points, describe
 from oamlink.transceiver.settings import BerSettings, Transceiver
+from oamlink.transceiver.trials import generator
 
 _GMI_SYMBOLS = 8192
 _WEAKEST_DB = -200.0  # a port with less of its own signal has no received power to speak of
@@ -94,7 +95,7 @@ def _at_power(
     link: Link, launch_dbm: Floats, ber: BerSettings, seed: int, index: int
 ) -> dict[str, Any]:
     """Each port's figures at one received power."""
-    rows, rng = link.rows(launch_dbm), np.random.default_rng([seed, index])
+    rows, rng = link.rows(launch_dbm), generator([seed, index])
     rates = link.rates(rows)
     found = {"ber": rates.mean(axis=0)}
     if len(rates) > 1:

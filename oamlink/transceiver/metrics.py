@@ -45,7 +45,7 @@ def gmi(received: Complexes, labels: Integers, modem: Modem, variance: ArrayLike
 
 
 def capacity(channel: Channel, noise: float) -> float:
-    """Bits a symbol over all ports, for Gaussian inputs and the best receiver; the mean if fading."""
+    """Bits a symbol over all ports, for Gaussian inputs and the best receiver; a mean if fading."""
     gains = channel.singular_values**2
     snr = gains / (noise + channel.transmitter_noise * gains)
     return float(np.log2(1 + snr).sum(axis=-1).mean())

@@ -1,7 +1,7 @@
 """What each port's decision sees, with or without a linear equaliser."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -39,15 +39,21 @@ class Rows:
     ) -> Complexes:
         """What `symbols[..., port, time]` become, among random symbols from the other ports."""
         shape = (*self.others.shape[:-2], self.others.shape[-1], symbols.shape[-1])
-        sent = modem.points[rng.integers(modem.points.size, size=shape)]
-        if drifting:
-            sent *= PHASORS[rng.integers(PHASORS.size, size=shape)]
+        sent = rng.choice(interferers(modem, drifting), shape)
         noise = white_noise((*self.noise.shape, shape[-1]), rng) * np.sqrt(self.noise)[..., None]
         return np.asarray(symbols + self.others @ sent + noise)
 
 
-# Random angles come from this table. The mean of a smooth periodic function over it is exact.
-PHASORS = np.exp(2j * np.pi * (np.arange(1024) + 0.5) / 1024)
+@cache
+def interferers(modem: Modem, drifting: bool) -> Complexes:
+    """The equally likely values of another port's symbol. Drift gives each point many angles."""
+    if not drifting:
+        return modem.points
+    angles = 4096 // modem.points.size
+    symmetry = 2 * np.pi / (4 if modem.side > 2 else modem.points.size)
+    return np.outer(
+        modem.points, np.exp(1j * symmetry * (np.arange(angles) + 0.5) / angles)
+    ).ravel()
 
 
 def white_noise(shape: tuple[int, ...], rng: np.random.Generator) -> Complexes:

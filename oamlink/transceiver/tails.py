@@ -22,6 +22,7 @@ _MOST_PATTERNS = 2**18
 # Noise far under the interference would need more nodes. Drifting interference has a smooth
 # distribution, which fewer of them resolve.
 _MOST_NODES, _MOST_DRIFTING_NODES = 8192, 256
+_BATCH = 16
 _SERIES_LIMIT = 12.0  # where the power series and the asymptotic series of I0 are equally good
 _TERMS = np.arange(28)
 _SERIES = np.cumprod(np.r_[1.0, 1 / (2.0 * _TERMS[1:]) ** 2])
@@ -105,7 +106,9 @@ def _tail(
     tilt = max(tilt, (distance - peak) / sigma**2)
     level = math.inf
     for _ in range(200):
-        moment = _generating(sizes, shares, series, drifting, tilt, 0.0, 1)[0].real
+        moment = _generating(sizes, shares, series, drifting, tilt, 0.0, np.int64(0), np.int64(1))[
+            0
+        ].real
         trial = tilt * (peak - distance) + (tilt * sigma) ** 2 / 2 + math.log(moment / tilt)
         if trial >= level:
             break
@@ -120,14 +123,23 @@ def _tail(
     step = 2 * math.pi / period
     most = _MOST_DRIFTING_NODES if drifting else _MOST_NODES
     needed = _REACH / (sigma * step) + 1
-    values = _generating(sizes, shares, series, drifting, tilt, step, int(min(needed, most)))
-    scale = math.exp(tilt * (peak - distance) + (tilt * sigma) ** 2 / 2 + math.log(values[0].real))
-    total, phasor, turn = 0.5 / tilt, 1 + 0j, cmath.exp(1j * step * (shift - peak))
-    for node in range(1, values.size):
-        phasor *= turn
-        fade = (sigma * step * node) ** 2 / 2 + (needed > most) * _ALIASING * (node / most) ** 8
-        term = values[node] / values[0].real * phasor * complex(tilt, -step * node)
-        total += term.real * math.exp(-fade) / (tilt**2 + (step * node) ** 2)
+    nodes = int(min(needed, most))
+    first, total, phasor, turn = 0.0, -0.5 / tilt, 1 + 0j, cmath.exp(1j * step * (shift - peak))
+    for start in range(0, nodes, _BATCH):
+        values = _generating(
+            sizes, shares, series, drifting, tilt, step, start, min(_BATCH, nodes - start)
+        )
+        first, recent = values[0].real if start == 0 else first, 0.0
+        for node in range(start, start + values.size):
+            fade = (sigma * step * node) ** 2 / 2 + (needed > most) * _ALIASING * (node / most) ** 8
+            weight = math.exp(-fade) / (first * (tilt**2 + (step * node) ** 2))
+            term = values[node - start] * phasor * complex(tilt, -step * node)
+            total, phasor = total + weight * term.real, phasor * turn
+            recent = 0.5 * recent + weight * (abs(term.real) + abs(term.imag))
+        # With locked phases the terms can come back, so only drifting sums stop early.
+        if drifting and recent < (1e-5 if needed > most else 1e-11) * total:
+            break
+    scale = math.exp(tilt * (peak - distance) + (tilt * sigma) ** 2 / 2 + math.log(first))
     return max(scale * total * step / math.pi - 1 / math.expm1(tilt * period), 0.0)
 
 
@@ -155,9 +167,10 @@ def _generating(
     drifting: bool,
     tilt: float,
     step: float,
+    start: int,
     nodes: int,
 ) -> Complexes:
-    """E exp(s X) at s = tilt + i step node, over exp(tilt peak) so that it cannot overflow."""
+    """E exp(s X) at s = tilt + i step (start + node), over exp(tilt peak) so that it cannot overflow."""
     product, term = np.empty(nodes, np.complex128), np.empty(nodes, np.complex128)
     product[:] = 1
     for index in range(sizes.shape[0]):
@@ -167,7 +180,7 @@ def _generating(
         term[:] = 0
         done, scale = 0, math.exp(-tilt * top)
         while drifting and done < nodes:  # small arguments: all rings in one series
-            z = complex(tilt, step * done) * top
+            z = complex(tilt, step * (start + done)) * top
             if z.real**2 + z.imag**2 >= _SERIES_LIMIT**2:
                 break
             term[done], done = scale * _even_series(z, series), done + 1
@@ -175,10 +188,10 @@ def _generating(
             size = sizes[index, member]
             rising = shares[member] * math.exp(tilt * (size - top))
             falling = shares[member] * math.exp(-tilt * (size + top))
-            phasor, turn = cmath.exp(1j * step * done * size), cmath.exp(1j * step * size)
+            phasor, turn = cmath.exp(1j * step * (start + done) * size), cmath.exp(1j * step * size)
             for node in range(done, nodes):
                 up, down = rising * phasor, falling * phasor.conjugate()  # exp(z), exp(-z)
-                z = complex(tilt, step * node) * size
+                z = complex(tilt, step * (start + node)) * size
                 if not drifting:
                     term[node] += (up + down) * 0.5
                 elif z.real**2 + z.imag**2 < _SERIES_LIMIT**2:

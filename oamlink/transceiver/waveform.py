@@ -21,6 +21,7 @@ from oamlink.transceiver.synchronize import synchronize
 
 SHOWN_SYMBOLS = 1024
 _LEAST_FADES = 16  # frames, and so realisations, that a count under fading is spread over
+_SLIP_BLOCK = 16
 _BLOCK = 256  # symbols; the scatter of errors among blocks shows how they bunch
 
 
@@ -88,7 +89,7 @@ class Line:
         return spectrum * rotation(-np.outer(delays, frequency))
 
     def _lasers(self, length: int, rng: np.random.Generator) -> Samples:
-        """The beat of two lasers that all ports share, closed on whole turns to keep it periodic."""
+        """The beat of two lasers that all ports share, closed on whole turns to be periodic."""
         rate = self.waveform.samples_per_symbol
         steps = rng.standard_normal(length * rate) * np.sqrt(self.wander / rate) / (2 * np.pi)
         steps += self.waveform.frequency_offset / (self.transceiver.symbol_rate * rate)
@@ -152,7 +153,7 @@ def run(
     rng: np.random.Generator,
     wanted: NDArray[np.bool_] | None = None,
 ) -> Run:
-    """`simulate`, for checked arguments and the `wanted` ports. Frames take realisations in turn."""
+    """`simulate`, for checked arguments and the `wanted` ports. Each frame is a realisation."""
     realizations, ports = channel.h.shape[:2]
     line = Line(transceiver, ports)
     known, width = line.known(), line.modem.bits
@@ -219,6 +220,11 @@ def _send_frame(
 
 def _quality(symbols: Complexes, labels: Integers, wrong: Integers, modem: Modem) -> list[float]:
     """Sums: symbols, squared error, information; blocks, their errors and their squared errors."""
+    if modem.differential:  # the code absorbs quarter-turn slips, so they are no part of the error
+        starts = np.arange(0, symbols.size, _SLIP_BLOCK)
+        angles = np.angle(np.add.reduceat(symbols * modem.points[labels].conj(), starts))
+        turns = 1j ** -np.rint(angles / (np.pi / 2))
+        symbols = symbols * np.repeat(turns, _SLIP_BLOCK)[: symbols.size]
     variance = evm(symbols, modem.points[labels]) ** 2
     information = gmi(symbols, labels, modem, variance)
     blocks = np.add.reduceat(wrong, np.arange(0, wrong.size, _BLOCK))

@@ -60,7 +60,7 @@ def test_the_surrogate_has_the_atoms_symmetries(gold, length, width, angle, wave
     found = gold.jones(length, width, angle, wavelength)
     assert found == jones(width, length, angle + np.pi / 2)
     assert found * [[1, -1], [-1, 1]] == jones(length, width, -angle)
-    assert found.T == jones(length, width, angle)
+    assert jones(length, width, angle) == found.T
     assert gold.jones(length, length, angle, wavelength)[0, 0] * np.eye(2) == jones(
         length, length, angle
     )

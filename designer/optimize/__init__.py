@@ -1,0 +1,1 @@
+"""Atoms optimised for the link itself, on one surface or on several."""

@@ -1,0 +1,133 @@
+"""The unrotated atoms that may be made, as a differentiable table of the surrogate.
+
+Half a million atoms take a gradient at each step, and there are only a few thousand shapes. So the
+network is asked once for each shape on the fabrication grid, and steps interpolate between them.
+Sizes are counted in steps of that grid.
+"""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor
+from torch.nn import functional
+
+from oamlink.core.errors import InputError
+from oamlink.designer.metasurface import Atoms
+from oamlink.designer.model import Model
+from oamlink.designer.search import fits_cell
+from oamlink.designer.settings import MetasurfaceSettings
+
+PHASES = 64  # of each polarisation, in the menu of best atoms
+_SHARES = (0.04, 0.15, 0.3, 0.5, 0.7, 0.85, 0.96)  # of the light on an atom that is along y
+_CANDIDATES = 100  # along each side of the table
+
+
+class AtomTable:
+    """Co-polarised transmissions `[polarization, length, width]` at a few wavelengths."""
+
+    def __init__(
+        self, model: Model, wavelengths: Iterable[float], settings: MetasurfaceSettings
+    ) -> None:
+        limits, self.device = model.limits, settings.optimize.device
+        self.step = limits.step
+        self.sizes = [
+            sides[
+                (sides >= settings.min_feature * (1 - 1e-9))
+                & fits_cell(limits.period, settings.min_gap, sides, 0, 0)
+            ]
+            for sides in (limits.lengths, limits.widths)
+        ]
+        length, width = np.meshgrid(*self.sizes, indexing="ij")
+        self.allowed = limits.allows(length, width, 0.0)
+        if not self.allowed.any():
+            raise InputError(
+                "the cell has no unrotated atoms within the design rules: "
+                "lower metasurface.min_feature or min_gap"
+            )
+        self.values: dict[float, Tensor] = {}
+        for wavelength in wavelengths:
+            values = np.zeros((2, *length.shape), np.complex64)
+            jones = model.jones(length[self.allowed], width[self.allowed], 0.0, wavelength)
+            # A network's small errors must not look like gain.
+            values[:, self.allowed] = [t / np.maximum(abs(t), 1) for t in jones.diagonal(0, 1, 2).T]
+            self.values[wavelength] = torch.from_numpy(values).to(self.device)
+        self.largest = torch.tensor(length.shape, device=self.device)[:, None, None] - 1.0
+
+    def transmission(self, sizes: Tensor, wavelength: float) -> Tensor:
+        """`[plane, polarization, y, x]` of atoms of `sizes[plane, side, y, x]`."""
+        planes, _, rows, columns = sizes.shape
+        table = torch.view_as_real(self.values[wavelength]).movedim(-1, 1).flatten(0, 1)
+        places = (2 * sizes / self.largest.clamp(min=1) - 1).flip(1).movedim(1, -1)
+        parts = functional.grid_sample(
+            table.expand(planes, -1, -1, -1), places, padding_mode="border", align_corners=True
+        )
+        return torch.complex(*parts.view(planes, 2, 2, rows, columns).unbind(2))
+
+    def atoms(self, sizes: Tensor) -> Atoms:
+        """The nearest atoms on the fabrication grid."""
+        nearest = ndimage.distance_transform_edt(~self.allowed, return_indices=True)[1]
+        rows, columns = sizes.round().long().movedim(1, 0).numpy(force=True)
+        return Atoms.of(
+            *(side[index[rows, columns]] for side, index in zip(self.sizes, nearest, strict=True))
+        )
+
+
+class Menu:
+    """The best atom for each pair of phases, and for each split of light between x and y.
+
+    Best is the largest projection on the wanted phases, of the atom and its neighbours together,
+    so that none is chosen from the flank of a sharp resonance.
+    """
+
+    def __init__(self, table: AtomTable, wavelength: float) -> None:
+        values = table.values[wavelength]
+        parts = functional.pad(torch.view_as_real(values).movedim(-1, 0), (1, 1, 1, 1), "replicate")
+        steady = functional.avg_pool2d(parts, 3, 1)
+        steady = torch.complex(*steady)
+        stride = math.ceil(max(table.allowed.shape) / _CANDIDATES)
+        places = np.argwhere(table.allowed)
+        sparse = (places % stride == places[0] % stride).all(axis=1)
+        rows, columns = candidates = torch.from_numpy(places[sparse].T).to(table.device)
+        phases = torch.arange(PHASES, device=table.device) * (2 * math.pi / PHASES)
+        doubt = (steady - values).abs()[:, None, rows, columns]
+        x, y = (steady[:, None, rows, columns] * torch.exp(-1j * phases)[:, None]).real - doubt
+        best = torch.stack(
+            [torch.stack([((1 - s) * row + s * y).argmax(1) for row in x]) for s in _SHARES]
+        )
+        self.sizes = candidates[:, best].float()
+        self.values = values[:, rows, columns][:, best]
+        shares = torch.tensor(_SHARES, device=table.device)
+        self._edges = (shares[1:] + shares[:-1]) / 2
+
+    def pages(self, light: Tensor) -> Tensor:
+        """Each atom's page `[plane, y, x]`, from the light `[plane, polarization, y, x]` on it."""
+        floor = 1e-4 * light.amax((1, 2, 3), keepdim=True) * light.any(-1, True).any(-2, True)
+        lit = light + floor
+        return torch.bucketize(lit[:, 1] / lit.sum(1), self._edges)
+
+    def choose(self, entries: Tensor, pages: Tensor, phases: Tensor) -> Tensor:
+        """`sizes` or `values` of the atoms for `phases[plane, polarization, y, x]`."""
+        x, y = ((phases * (PHASES / (2 * math.pi))).round().long() % PHASES).unbind(1)
+        return entries.flatten(1)[:, (pages * PHASES + x) * PHASES + y].movedim(0, 1)
+
+    def offsets(self, pages: Tensor, phases: Tensor, light: Tensor) -> Tensor:
+        """The common phases `[plane, polarization, 1, 1]` that put most light on good atoms.
+
+        No link sees them, but they decide where a gap in the cell's coverage falls.
+        """
+        turns = torch.arange(PHASES, device=phases.device) * (2 * math.pi / PHASES)
+        wanted = torch.stack(torch.meshgrid(turns, turns, indexing="ij"))
+        merit = torch.fft.fft2((self.values * torch.exp(-1j * wanted[:, None])).real)
+        cells = torch.arange(merit[0].numel(), device=phases.device)
+        chosen = self.choose(cells[None], pages, phases)[:, 0]
+        best = []
+        for entries, weights in zip(chosen, light, strict=True):
+            usage = torch.stack([entries.ravel().bincount(w.ravel(), len(cells)) for w in weights])
+            total = torch.fft.ifft2(
+                (merit * torch.fft.fft2(usage.view(merit.shape)).conj()).sum((0, 1))
+            )
+            best.append(wanted.flatten(1)[:, total.real.argmax()])
+        return torch.stack(best)[..., None, None]

@@ -1,0 +1,55 @@
+"""Wavefront matching: a first design of several phase surfaces, which gradients then finish."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from oamlink.channels.modes import laguerre_gauss
+from oamlink.channels.terminal import ends
+from oamlink.designer.optimize.link import Link
+
+_SWEEPS = 25
+_INERTIA = 0.02
+
+
+def match(link: Link, band: Tensor) -> Tensor:
+    """Phases `[plane, polarization, y, x]` that take each port's beam to its Laguerre-Gauss mode.
+
+    Each surface in turn takes the phase that best joins the light coming from the ports to the
+    light coming back from the modes. `band` weighs the spatial frequencies that it may use.
+    """
+    wavelength, planes = link.optics.wavelength, link.arrangement.planes
+    masks = torch.ones((planes, 2, *link.grid.shape), dtype=torch.complex64, device=link.device)
+    for axis, beams in link.beams(wavelength).items():
+        charges = [link.arrangement.ports[number].charge for number in link.groups[axis]]
+        modes = laguerre_gauss(link.grid, wavelength, _mode_waist(link), charges).values
+        targets = torch.from_numpy(modes.astype(np.complex64)).to(link.device)
+        for _ in range(_SWEEPS):
+            _sweep(link, masks[:, axis], beams, targets, band)
+    return masks.angle()
+
+
+def _mode_waist(link: Link) -> float:
+    """The waist on the last surface at which the modes fill it as much as they fill the lens."""
+    lens = ends(link.optics)[0]
+    area = link.optics.wavelength * lens.focal_length / math.pi
+    return max(math.sqrt(area * link.grid.width / lens.diameter), link.arrangement.waist)
+
+
+def _sweep(link: Link, masks: Tensor, beams: Tensor, targets: Tensor, band: Tensor) -> None:
+    wavelength = link.optics.wavelength
+    wanted = [targets]
+    for mask in masks[1:].flip(0):
+        wanted.append(link.hop(wanted[-1] * mask.conj(), wavelength, -1))
+    for mask in masks:
+        asked = wanted.pop() * beams.conj()
+        # Each port keeps the phase that it arrives with: no receiver minds which.
+        arrival = (asked * mask.conj()).sum((1, 2), keepdim=True)
+        joined = (asked * torch.exp(-1j * arrival.angle())).sum(0)
+        # Where there is little light, the surface stays as it was.
+        joined += _INERTIA * joined.abs().max() * mask
+        mask[:] = torch.sgn(torch.fft.ifft2(torch.fft.fft2(joined) * band))
+        if wanted:
+            beams = link.hop(beams * mask, wavelength)

@@ -1,0 +1,43 @@
+"""The propagator and the scaled transform as torch operations, through their exact adjoints."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from oamlink.channels.field import Complex
+from oamlink.channels.fresnel import Transform
+from oamlink.channels.propagation import propagate_array
+
+Kernel = Callable[[Complex], Complex]
+
+
+def propagate(values: Tensor, pitch: float, wavelength: float, distance: float) -> Tensor:
+    """`propagate_array`, with gradients."""
+    there, back = (
+        partial(propagate_array, pitch=pitch, wavelength=wavelength, distance=z)
+        for z in (distance, -distance)
+    )
+    result: Tensor = _Linear.apply(values, there, back)
+    return result
+
+
+def transform(values: Tensor, by: Transform) -> Tensor:
+    """`Transform.forward`, with gradients."""
+    result: Tensor = _Linear.apply(values, by.forward, by.adjoint)
+    return result
+
+
+class _Linear(torch.autograd.Function):
+    """A complex linear map on numpy arrays. Its gradient is its adjoint, so it stores nothing."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, kernel: Kernel, adjoint: Kernel) -> Tensor:
+        ctx.kernels = adjoint, kernel
+        return torch.from_numpy(kernel(values.numpy(force=True))).to(values.device)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return _Linear.apply(gradient, *ctx.kernels), None, None

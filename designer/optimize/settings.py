@@ -1,0 +1,90 @@
+"""The `[metasurface.optimize]` table of a scenario."""
+
+import math
+
+from pydantic import Field
+
+from oamlink.core.settings import Settings
+from oamlink.core.units import Angle, Decibels, Length
+
+
+class Tolerance(Settings):
+    """What a robust design must withstand. Errors are Gaussian, and the band is uniform."""
+
+    band: Length = Field(
+        0.0, ge=0, le=1e-3, description="Full width of the band about the design wavelength."
+    )
+    tilt: Angle = Field(0.0, ge=0, le=0.01, description="RMS tilt of the receiver, on each axis.")
+    offset: Length = Field(
+        0.0, ge=0, le=1, description="RMS offset between the two ends, on each axis."
+    )
+    size_bias: Length = Field(
+        0.0, ge=0, le=1e-4, description="RMS of an error of size that all atoms of a device share."
+    )
+    size_sigma: Length = Field(
+        0.0, ge=0, le=1e-4, description="RMS error of each atom's length, and of its width."
+    )
+    draws: int = Field(
+        48, ge=4, le=10_000, description="Fresh draws of all these, on which designs are judged."
+    )
+
+    @property
+    def is_given(self) -> bool:
+        """Whether there is anything to withstand."""
+        return any((self.band, self.tilt, self.offset, self.size_bias, self.size_sigma))
+
+
+class OptimizeSettings(Settings):
+    """The `optimized` variant. It lowers the worst port's loss, within two goals."""
+
+    crosstalk: Decibels = Field(
+        -50.0, ge=-100, le=0, description="Goal for the worst port's crosstalk."
+    )
+    crosstalk_price: float = Field(
+        0.1,
+        ge=0,
+        le=10,
+        description="The most loss, in dB, that is paid for each dB of crosstalk above its goal.",
+    )
+    purity: float = Field(
+        0.95, ge=0, le=0.999, description="Goal for the least pure port's share in its own charge."
+    )
+    steps: int = Field(
+        300,
+        ge=10,
+        le=100_000,
+        description="Gradient steps on the atoms. Several surfaces first take twice as many, each"
+        " far cheaper, on their phases.",
+    )
+    distance: Length | None = Field(
+        None,
+        ge=0,
+        le=1e5,
+        description="The distance designed for; the path's if not given. Give it to sweep one"
+        " design over `path.distance`.",
+    )
+    spacing: Length | None = Field(
+        None,
+        ge=1e-6,
+        le=1,
+        description="Optical path from each surface to the next. If not given, it follows from"
+        " the surface's size and the beams' waist.",
+    )
+    mirror: str = Field(
+        "Au", description="Material of the flat mirror that faces several reflective surfaces."
+    )
+    max_deflection: Angle = Field(
+        math.radians(20),
+        ge=0.01,
+        le=math.pi / 4,
+        description="Several surfaces are designed to turn light by no more than this.",
+    )
+    tolerance: Tolerance = Field(
+        default_factory=Tolerance, description="Band and errors to withstand."
+    )
+    robust: bool = Field(
+        True, description="Optimise over `tolerance`. If false, the design is only judged over it."
+    )
+    device: str = Field(
+        "cpu", pattern=r"^(cpu|mps|cuda(:\d+)?)$", description='For torch: "cpu", "cuda" or "mps".'
+    )

@@ -1,0 +1,212 @@
+"""`oamlink cell ...`: one atom, a cell's library and networks, and users' own data."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option, Typer
+
+from oamlink.cli.options import (
+    Changes,
+    Count,
+    NoReport,
+    Out,
+    Scheduler,
+    output_folder,
+    quantity_option,
+    read_changes,
+    read_quantity,
+)
+from oamlink.core.errors import InputError
+
+if TYPE_CHECKING:
+    from oamlink.designer.catalog import Catalog
+    from oamlink.designer.fdtd_layout import MeepSettings
+
+app = Typer(no_args_is_help=True, help="Solve, train, search and import meta-atoms.")
+
+Name = Annotated[str, Argument(metavar="CELL", help="A built-in name, a cell file or a library.")]
+Wavelengths = Annotated[list[str] | None, quantity_option("1550 nm")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Network = Annotated[Literal["surrogate", "unet"], Option(help="The compact network or the U-net.")]
+
+
+@app.command()
+def solve(
+    name: Name,
+    length: Annotated[str, quantity_option("410 nm")],
+    width: Annotated[str, quantity_option("260 nm")],
+    angle: Annotated[str, quantity_option("30 deg")] = "0 deg",
+    wavelength: Wavelengths = None,
+    engine: Annotated[
+        Literal["integral", "meep", "surrogate", "unet"], Option(help="What answers.")
+    ] = "integral",
+    fine: Annotated[bool, Option("--fine", help="The integral solver's finer setting.")] = False,
+    error: Annotated[bool, Option("--error", help="Estimate the solver's error.")] = False,
+    changes: Changes = None,
+    as_json: Json = False,
+) -> None:
+    """Print one atom's Jones matrix at each wavelength, by default the cell's."""
+    from oamlink.cli import atoms
+    from oamlink.cli.terminal import print_tables, working
+
+    atom = (
+        read_quantity("length", length, "length"),
+        read_quantity("width", width, "length"),
+        read_quantity("angle", angle, "angle"),
+    )
+    catalog, meep = _open(name, changes, whole_band=not wavelength)
+    band = _wavelengths(wavelength) or atoms.band(catalog)
+    if (fine or error) and not (engine == "integral" and catalog.cell):
+        raise InputError("--fine and --error are the integral solver's: leave them out")
+    with working() as workers:
+        jones, extras = atoms.respond(catalog, atom, band, engine, fine, error, meep, workers)
+    if as_json:
+        print(json.dumps(atoms.records(band, jones, extras)))
+    else:
+        print_tables([atoms.table(atom, band, jones, extras)])
+
+
+@app.command()
+def find(
+    name: Name,
+    phase_x: Annotated[str | None, quantity_option("90 deg")] = None,
+    phase_y: Annotated[str | None, quantity_option("45 deg")] = None,
+    retardance: Annotated[str | None, quantity_option("180 deg")] = None,
+    efficiency: Annotated[float | None, Option(help="0 to 1; else as high as can be.")] = None,
+    wavelength: Wavelengths = None,
+    fitness: Annotated[
+        Literal["projection", "paper", "paper-total"], Option(help="What is maximised.")
+    ] = "projection",
+    network: Network = "surrogate",
+    seed: Annotated[int, Option(min=0, help="Of the genetic search.")] = 1,
+    changes: Changes = None,
+    as_json: Json = False,
+) -> None:
+    """Find the atom that best meets a wish at each wavelength, by default 1550 nm."""
+    from oamlink.cli import atoms
+    from oamlink.cli.terminal import print_tables, working
+    from oamlink.designer.fitness import Wish
+    from oamlink.designer.search import find_atom
+    from oamlink.designer.settings import MetasurfaceSettings
+
+    wish = {"phase_x": phase_x, "phase_y": phase_y, "retardance": retardance}
+    if not any(wish.values()) and efficiency is None:
+        raise InputError("make a wish: give --phase-x, --phase-y, --retardance or --efficiency")
+    catalog, _ = _open(name, changes)
+    band = _wavelengths(wavelength) or [atoms.usual_wavelength(catalog)]
+    wishes = [Wish(wavelength=at, efficiency=efficiency, **wish) for at in band]
+    with working() as workers:
+        model = catalog.model(workers, network)
+        found = find_atom(model, wishes, MetasurfaceSettings(fitness=fitness), seed)
+        atom, score = tuple(found.shapes[0].tolist()), float(found.fitness[0])
+        jones, _ = atoms.respond(catalog, atom, band, workers=workers)
+    if as_json:
+        shape = dict(zip(("length", "width", "angle"), atom, strict=True))
+        print(json.dumps(shape | {"fitness": score, "solved": atoms.records(band, jones, {})}))
+    else:
+        print_tables([atoms.table(atom, band, jones, {})])
+        print(f"Fitness {score:.4f} of 1 in the search; the table is solved, not predicted.")
+
+
+@app.command()
+def train(
+    name: Name,
+    out: Out = None,
+    engine: Annotated[Literal["integral", "meep"], Option(help="What solves.")] = "integral",
+    network: Network = "surrogate",
+    device: Annotated[str, Option(help='For torch, such as "cuda".')] = "cpu",
+    changes: Changes = None,
+    count: Count = None,
+    scheduler: Scheduler = None,
+    no_report: NoReport = False,
+) -> None:
+    """Build a cell's library, train a network, and report its held-out error. Resumes."""
+    from oamlink.cli.terminal import print_tables, working
+
+    with working(count, scheduler) as workers:
+        (catalog, meep), folder = _open(name, changes), output_folder(out, name)
+        from oamlink.cli.training import train_into
+
+        stem = Path(name).stem
+        fdtd = meep if engine == "meep" else None
+        tables = train_into(folder, stem, catalog, network, fdtd, device, not no_report, workers)
+    print_tables(tables)
+    print(f"Wrote {folder}", file=sys.stderr)
+
+
+@app.command("import")
+def import_(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="CSV, COMSOL or CST text.")],
+    out: Annotated[Path, Option("--out", "-o", metavar="FILE", help="The library: NAME.npz.")],
+    changes: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="What the files do not say, as in period=800nm."),
+    ] = None,
+) -> None:
+    """Make a library of your own simulation data; it then serves wherever a cell does."""
+    from oamlink.designer.import_settings import ImportSettings
+    from oamlink.designer.library_csv import import_library
+
+    _check_target(out, ".npz", files)
+    imported = import_library(files, ImportSettings().replace(read_changes(changes)))
+    imported.library.save(out)
+    for finding in imported.findings:
+        print(finding)
+    atoms, wavelengths = imported.library.jones.shape[:2]
+    print(f"{out}: {atoms} atoms at {wavelengths} wavelengths")
+
+
+@app.command()
+def export(
+    name: Name,
+    out: Annotated[Path, Option("--out", "-o", metavar="FILE", help="The table: NAME.csv.")],
+    changes: Changes = None,
+    count: Count = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Write a cell's library in the CSV layout that `cell import` reads."""
+    from oamlink.cli.terminal import working
+
+    _check_target(out, ".csv", [Path(name)])
+    with working(count, scheduler) as workers:
+        from oamlink.designer.library_csv import export_library
+        from oamlink.designer.training import library_of
+
+        export_library(library_of(_open(name, changes)[0].source, workers=workers), out)
+    print(out)
+
+
+def _check_target(out: Path, suffix: str, sources: list[Path]) -> None:
+    from oamlink.core.files import check_writable
+
+    if out.suffix.lower() != suffix or out.is_dir():
+        raise InputError(f"--out is {out}: name a file that ends in {suffix}")
+    if out.resolve() in [source.resolve() for source in sources]:
+        raise InputError(f"--out would replace its own source, {out}: name another file")
+    check_writable(out.parent)
+
+
+def _wavelengths(texts: list[str] | None) -> list[float]:
+    return [read_quantity("wavelength", text, "length") for text in texts or []]
+
+
+def _open(
+    name: str, changes: list[str] | None, whole_band: bool = True
+) -> tuple["Catalog", "MeepSettings"]:
+    """The cell with its changes, and Meep's settings from the keys under `meep`."""
+    from oamlink.core.builtin import locate
+    from oamlink.designer.catalog import Catalog, open_cell
+    from oamlink.designer.cell import FOLDER, Cell
+    from oamlink.designer.fdtd_layout import MeepSettings
+
+    keys: dict[str, Any] = read_changes(changes)
+    for_meep = {key[5:]: keys.pop(key) for key in list(keys) if key.lower().startswith("meep.")}
+    meep, path = MeepSettings().replace(for_meep), locate(name, FOLDER, "cell")
+    if path.suffix.lower() != ".toml":
+        if keys:
+            raise InputError(f"--set changes a cell file, and {name} is none: leave it out")
+        return open_cell(path), meep
+    cell = Cell.read_toml(path).replace(keys)
+    return open_cell(cell) if whole_band else Catalog(cell), meep

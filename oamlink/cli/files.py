@@ -1,0 +1,69 @@
+"""`oamlink list`, `new`, `keys` and `cache`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from oamlink.core.builtin import builtins
+from oamlink.core.errors import InputError, suggest
+
+
+def _folders() -> dict[str, Path]:
+    from oamlink import designer, scenarios
+
+    return {
+        "scenario": Path(scenarios.__file__).parent,
+        "cell": Path(designer.__file__).with_name("cells"),
+    }
+
+
+def list_builtins() -> None:
+    """List the built-in scenarios and cells."""
+    for kind, folder in _folders().items():
+        for name, description in builtins(folder).items():
+            print(f"{name:<14}{kind:<10}{description}")
+
+
+def new(
+    file: Annotated[Path, Argument(metavar="FILE", help="The TOML file to make.")],
+    source: Annotated[
+        str, Option("--from", metavar="NAME", help="The built-in scenario or cell to copy.")
+    ] = "paper",
+) -> None:
+    """Write a commented scenario or cell to edit."""
+    from oamlink.core.files import check_writable, write_text
+
+    known = {name: folder for folder in _folders().values() for name in builtins(folder)}
+    if (name := source.lower()) not in known:
+        raise InputError(f"there is no built-in '{source}': {suggest(name, known)}")
+    texts = {file: (known[name] / f"{name}.toml").read_text(encoding="utf-8")}
+    for data in known[name].glob("*.csv"):
+        if data.name in texts[file]:
+            texts[file.with_name(data.name)] = data.read_text(encoding="utf-8")
+    check_writable(file.parent)
+    for path in [path for path in texts if path.exists()]:
+        raise InputError(f"{path} exists, and would be lost: name a new file, or move it away")
+    for path, text in texts.items():
+        write_text(path, text)
+        print(path)
+
+
+def keys() -> None:
+    """Print every key of scenarios and cells, with its default, as Markdown."""
+    from oamlink.cli.reference import reference
+
+    print(reference(), end="")
+
+
+def cache(
+    clear: Annotated[bool, Option("--clear", help="Delete the entries, and nothing else.")] = False,
+) -> None:
+    """Show where the cache is and how large, or clear it."""
+    from oamlink.core.cache import cache_folder, entries
+
+    found = entries()
+    size = sum(path.stat().st_size for path in found) / 1e6
+    for path in found if clear else []:
+        path.unlink(missing_ok=True)
+    print(f"{cache_folder()}: {len(found)} entries, {size:.1f} MB{', deleted' * clear}")

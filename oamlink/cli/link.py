@@ -1,0 +1,104 @@
+"""`oamlink run` and `oamlink design`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from oamlink.cli.options import (
+    Changes,
+    Count,
+    NoReport,
+    Out,
+    Scheduler,
+    output_folder,
+    read_changes,
+)
+from oamlink.core.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from oamlink.scenario import Scenario, Variant
+
+Name = Annotated[str, Argument(metavar="SCENARIO", help="A built-in name, or a TOML file.")]
+
+
+def run(
+    name: Name,
+    out: Out = None,
+    changes: Changes = None,
+    count: Count = None,
+    scheduler: Scheduler = None,
+    no_report: NoReport = False,
+) -> None:
+    """Run a scenario, and write its report, tables and figures."""
+    from oamlink.cli.terminal import print_tables, working
+
+    with working(count, scheduler) as workers:
+        scenario, folder = _load(name, changes), output_folder(out, name)
+        from oamlink import sweep
+        from oamlink.report import folder as outputs
+        from oamlink.report.overview import headline_tables, verdict
+
+        result = sweep.run(scenario, workers)
+        outputs.write(result, folder, not no_report, workers)
+    print_tables(headline_tables(result))
+    print("\n".join(verdict(result)))
+    print(f"Wrote {folder / ('summary.json' if no_report else 'report.html')}", file=sys.stderr)
+
+
+def design(
+    name: Name,
+    out: Out = None,
+    changes: Changes = None,
+    variant: Annotated[
+        str | None, Option(metavar="NAME", help="An entry of compare; else the last with atoms.")
+    ] = None,
+    count: Count = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Design the metasurface: phase maps, atoms, a design file, GDS and OASIS."""
+    from oamlink.cli.terminal import working
+
+    with working(count, scheduler) as workers:
+        scenario, folder = _load(name, changes), output_folder(out, name)
+        from oamlink import link
+        from oamlink.core.units import show
+        from oamlink.designer.export import export
+
+        setup = link.checked(_one_design(scenario), _with_atoms(scenario, variant))
+        surface = link.designed(setup, workers)
+        exported = export(surface, folder, setup.metasurface, workers)
+    clearance, size = exported.clearance, " x ".join(map(str, surface.shape[1:]))
+    print(
+        f"{setup.name}: {surface.planes} surface(s) of {size} atoms; smallest feature "
+        f"{show(clearance.feature, 'length')}, smallest gap {show(clearance.gap, 'length')}"
+    )
+    print(*exported.files, sep="\n")
+
+
+def _load(name: str, changes: list[str] | None) -> "Scenario":
+    from oamlink.scenario import Scenario
+
+    scenario = Scenario.load(name)
+    return scenario.replace(read_changes(changes)) if changes else scenario
+
+
+def _one_design(scenario: "Scenario") -> "Scenario":
+    fixed = scenario.metasurface.design_wavelength or scenario.metasurface.design
+    shaping = ("metasurface", "ports", "compare", "seed", *(() if fixed else ("wavelength",)))
+    for key in [key for key in scenario.sweep if key.startswith(shaping)]:
+        raise InputError(f"the sweep over {key} has many designs: choose one with --set {key}=...")
+    return scenario.alone
+
+
+def _with_atoms(scenario: "Scenario", name: str | None) -> "Variant":
+    from oamlink.scenario import Variant
+
+    choices = {kind: Variant(name=kind) for kind in ("designed", "optimized")}
+    compared = {variant.name: variant for variant in scenario.compare if variant.kind in choices}
+    chosen = (choices | compared).get(name or next(reversed(compared), "designed"))
+    if chosen is None:
+        raise InputError(
+            f"'{name}' is no variant with atoms: {suggest(str(name), choices | compared)}"
+        )
+    return chosen

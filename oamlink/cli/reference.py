@@ -1,0 +1,93 @@
+"""The reference of keys, written from the settings classes so that it cannot drift."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+
+from oamlink.core.settings import Settings, annotation_parts, nested_tables, quantity_of
+from oamlink.core.units import UNITS, show
+from oamlink.designer.cell import Cell
+from oamlink.designer.fdtd_layout import MeepSettings
+from oamlink.designer.import_settings import ImportSettings
+from oamlink.scenario import Scenario
+
+_FILES: dict[str, tuple[type[Settings], str]] = {
+    "Scenario": (Scenario, ""),
+    "Cell": (Cell, ""),
+    "`--set` with `--engine meep`": (MeepSettings, "meep."),
+    "`--set` with `oamlink cell import`": (ImportSettings, ""),
+}
+_BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
+
+
+def reference() -> str:
+    """The text of docs/reference.md."""
+    lines = [
+        "# Every key",
+        "",
+        "`oamlink keys` prints this page. Keys and choices may be in any letter case. Lists count "
+        "from 0, as in `--set ports.0.charge=2`. Relative paths start at the file that gives them.",
+        "",
+        "| quantity | units |",
+        "| --- | --- |",
+        *(f"| {kind} | {', '.join(units)} |" for kind, units in UNITS.items()),
+    ]
+    for title, (model, prefix) in _FILES.items():
+        lines += ["", f"## {title}", *_tables(model, prefix, {})]
+    return "\n".join(lines) + "\n"
+
+
+def _tables(model: type[Settings], prefix: str, seen: dict[type, str]) -> Iterator[str]:
+    """A class's own keys, then each table inside it."""
+    yield from ["", f"### {prefix[:-1]}"] if prefix else []
+    if model in seen:
+        yield from ["", f"The same keys as `{seen[model][:-1]}`."]
+        return
+    seen[model] = prefix
+    inherited = model.__mro__[1] if model is not Scenario else Settings
+    fields = {
+        key: field
+        for key, field in model.fields_by_key().items()
+        if key not in getattr(inherited, "model_fields", {})
+    }
+    yield from ["", " ".join((model.__doc__ or "").split()), ""]
+    yield from ["| key | default | range | meaning |", "| --- | --- | --- | --- |"]
+    for key, field in fields.items():
+        meaning = (field.description or "See below.").replace("|", r"\|")
+        yield f"| `{prefix}{key}` | {_default(field)} | {_range(field)} | {meaning} |"
+    for key, field in fields.items():
+        is_list = any(get_origin(part) is tuple for part in annotation_parts(field.annotation))
+        for table in nested_tables(field):
+            yield from _tables(table, f"{prefix}{key}{'.N' * is_list}.", seen)
+
+
+def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    value, quantity = field.default, quantity_of(field)
+    if field.default_factory or value in (None, (), "") or isinstance(value, Settings):
+        return ""
+    if quantity:
+        value = (
+            [show(v, quantity.kind) for v in value]
+            if isinstance(value, tuple)
+            else show(value, quantity.kind)
+        )
+    return f"`{json.dumps(value)}`"
+
+
+def _range(field: FieldInfo) -> str:
+    parts, quantity = list(annotation_parts(field.annotation)), quantity_of(field)
+    choices = [str(c) for part in parts if get_origin(part) is Literal for c in get_args(part)]
+    rules: list[Any] = [*field.metadata]
+    rules += [rule for part in parts if isinstance(part, FieldInfo) for rule in part.metadata]
+    bounds = [
+        f"{sign} {show(limit, quantity.kind) if quantity else f'{limit:g}'}"
+        for name, sign in _BOUNDS.items()
+        for rule in rules
+        if math.isfinite(limit := getattr(rule, name, math.inf))
+    ]
+    return ", ".join(choices or bounds or ([quantity.kind] if quantity else []))

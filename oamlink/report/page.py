@@ -1,0 +1,99 @@
+"""The report: one self-contained page, and each of its figures as PNG and PDF."""
+
+import base64
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import xarray as xr
+
+from oamlink.core.files import write_text
+from oamlink.core.workers import SERIAL, Workers
+from oamlink.report import candidates, design, optics, overview, paper, receiver, sweeps
+from oamlink.report.style import Plot, figure_files, styled, write_figure
+from oamlink.report.table import Table
+from oamlink.results import axes_of, points_of, settings_of
+
+_STAGES: dict[str, Any] = {"Receiver": receiver, "Optics": optics, "Design": design}
+_SECONDS_A_FIGURE = 0.6
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("oamlink.report", ""),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading of the page, with the figures to draw of `data`, and its tables."""
+
+    title: str
+    data: xr.Dataset
+    plots: Sequence[Plot]
+    tables: Sequence[Table]
+
+    @property
+    def drawn(self) -> list[Plot]:
+        """The figures for which there are data."""
+        present = {name for name, values in self.data.items() if values.notnull().any()}
+        return [plot for plot in self.plots if present.issuperset(plot.needs)]
+
+
+def write_report(result: xr.Dataset, folder: Path, workers: Workers = SERIAL) -> None:
+    """Write a run's report.html and figures/ into `folder`."""
+    _, first = next(points_of(result))
+    at = "".join(f", {axis.key} = {axis.labels[0]}" for axis in axes_of(result))
+    plots = [*sweeps.plots(result), *candidates.PLOTS]
+    tables = overview.headline_tables(result) + paper.tables(result)
+    sections = [Section("Result", result, plots, tables)]
+    for name, stage in _STAGES.items():
+        sections.append(Section(name + at, first, stage.PLOTS, stage.tables(first)))
+    write_page(
+        folder,
+        settings_of(result)["title"] or "OAM link",
+        overview.verdict(result),
+        sections,
+        [line for stage in reversed(_STAGES.values()) for line in stage.assumptions(first)],
+        result.attrs["scenario"],
+        json.loads(result.attrs["versions"]),
+        workers,
+    )
+
+
+def write_page(
+    folder: Path,
+    title: str,
+    verdict: Sequence[str],
+    sections: Sequence[Section],
+    assumptions: Sequence[str],
+    source: str,
+    versions: Mapping[str, str],
+    workers: Workers = SERIAL,
+) -> None:
+    """Draw the figures, and fill page.html, which escapes all text."""
+    items = [(plot, section.data) for section in sections for plot in section.drawn]
+    images = {}
+    drawn = workers.map(render, items, "Figures", _SECONDS_A_FIGURE)
+    for (plot, _), files in zip(items, drawn, strict=True):
+        write_figure(files, folder / "figures" / plot.name)
+        images[plot.name] = base64.b64encode(files["png"]).decode()
+    page = _TEMPLATES.get_template("page.html").render(
+        title=title,
+        verdict=verdict,
+        sections=sections,
+        images=images,
+        assumptions=assumptions,
+        source=source,
+        versions=versions,
+    )
+    write_text(folder / "report.html", page)
+
+
+def render(plot: Plot, data: xr.Dataset) -> dict[str, bytes]:
+    """A figure's files, which travel back from a worker that shares no folder."""
+    with styled():
+        return figure_files(plot.draw(data))

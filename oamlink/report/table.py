@@ -1,0 +1,43 @@
+"""Tables as the terminal and the page show them. Nothing here needs matplotlib."""
+
+import math
+from dataclasses import dataclass
+
+import pandas as pd
+import xarray as xr
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table of the report. The index of `frame` is not shown; floats get two decimals."""
+
+    title: str
+    frame: pd.DataFrame
+    note: str = ""
+
+    @property
+    def header(self) -> list[str]:
+        return [str(title) for title in self.frame.columns]
+
+    @property
+    def numeric(self) -> list[bool]:
+        """Which columns hold numbers, and so are set to the right."""
+        return [pd.api.types.is_numeric_dtype(kind) for kind in self.frame.dtypes]
+
+    @property
+    def rows(self) -> list[list[str]]:
+        return [[_cell(value) for value in row] for row in self.frame.itertuples(index=False)]
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:z.2f}" if math.isfinite(value) else "–"
+    return "–" if value is None else str(value)
+
+
+def port_labels(result: xr.Dataset) -> list[str]:
+    """Each port as its charge and polarisation, such as "+1 x"."""
+    if "charge" not in result.coords:
+        return [f"port {port}" for port in result["port"].values]
+    ports = zip(result["charge"].values, result["polarization"].values, strict=True)
+    return [f"{charge:+d} {polarization}" for charge, polarization in ports]
