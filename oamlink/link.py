@@ -20,7 +20,7 @@ from oamlink.designer.fabrication import check_fabrication
 from oamlink.designer.metasurface import Metasurface
 from oamlink.designer.settings import Fabrication, MetasurfaceSettings
 from oamlink.designer.settings import Variant as SurfaceKind
-from oamlink.production import Device, as_made, couple_made, yields
+from oamlink.production import Device, couple_made, transmitter, yields
 from oamlink.scenario import Scenario, Variant
 from oamlink.transceiver import detect, measured
 from oamlink.transceiver.points import read_points
@@ -139,7 +139,7 @@ def propagate(
     device: Device, optics: Optics, errors: Fabrication, seed: int, workers: Workers
 ) -> xr.Dataset:
     """The optical stage of one link. Where devices differ, purity is the first one's."""
-    first, _ = next(as_made(device, optics.wavelength, errors, seed, range(1), workers))
+    first = transmitter(device, optics.wavelength, errors, seed, workers)
     if errors.is_random:
         coupled = couple_made(device, optics, errors, seed, workers)
     else:
@@ -184,7 +184,7 @@ def receptions(
         items.append(
             (coupled["h"].values, *settings, scenario.seed, offsets, index < pictured, workers)
         )
-    found = _once_each(receive, items, "Error rates", workers)
+    found = _once_each(receive, items, "Receivers", workers)
     return [_merge(coupled, next(found)) for coupled in optical]
 
 
@@ -220,7 +220,7 @@ def portraits(
 def _portrait(
     device: Device, optics: Optics, errors: Fabrication, seed: int, workers: Workers
 ) -> xr.Dataset:
-    first, _ = next(as_made(device, optics.wavelength, errors, seed, range(1), workers))
+    first = transmitter(device, optics.wavelength, errors, seed, workers)
     pictures = beams.describe(first, optics)
     return (
         _merge(pictures, describe(device, workers)) if isinstance(device, Metasurface) else pictures

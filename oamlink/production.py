@@ -1,7 +1,5 @@
 """Links between devices as a fab makes them, and the share of them that are good."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import xarray as xr
 
@@ -22,23 +20,13 @@ _CHUNK = 10  # links between two entries of the cache
 _STREAM = 0xFAB  # keeps these draws apart from the air's, which has the same seed
 
 
-def as_made(
-    device: Device,
-    wavelength: float,
-    errors: Fabrication,
-    seed: int,
-    draws: range,
-    workers: Workers = SERIAL,
-) -> Iterator[tuple[Made, Made]]:
-    """The transmitter and the receiver of each draw: two devices, each with errors of its own."""
+def transmitter(
+    device: Device, wavelength: float, errors: Fabrication, seed: int, workers: Workers = SERIAL
+) -> Made:
+    """The transmitter of the first link that is made."""
     if isinstance(device, Modes):
-        yield from ((device, device) for _ in draws)
-        return
-    foundry = Foundry(device, wavelength, errors, workers)
-    for draw in draws:
-        near, far = np.random.default_rng([_STREAM, seed, draw]).spawn(2)
-        first = foundry.draw(near)
-        yield first, foundry.draw(far) if errors.is_random else first
+        return device
+    return Foundry(device, wavelength, errors, workers).draw(_generators(seed, 0)[0])
 
 
 def couple_made(
@@ -47,7 +35,7 @@ def couple_made(
     """`train.couple` for `path.realizations` pairs of devices, each pair in its own air."""
     draws = range(optics.path.realizations)
     if isinstance(device, Modes) or device.atoms is None:
-        made, _ = next(as_made(device, optics.wavelength, errors, seed, range(1)))
+        made = transmitter(device, optics.wavelength, errors, seed)
         return train.couple(made, made, optics, seed, draws, workers)
     chunks = (draws[start : start + _CHUNK] for start in draws[::_CHUNK])
     items = [(device, optics, errors, seed, chunk) for chunk in chunks]
@@ -58,8 +46,16 @@ def couple_made(
 def _couple_chunk(
     surface: Metasurface, optics: Optics, errors: Fabrication, seed: int, draws: range
 ) -> xr.Dataset:
-    pairs = zip(as_made(surface, optics.wavelength, errors, seed, draws), draws, strict=True)
-    return train.combine([train.couple(*ends, optics, seed, range(i, i + 1)) for ends, i in pairs])
+    foundry, links = Foundry(surface, optics.wavelength, errors), []
+    for draw in draws:
+        near, far = map(foundry.draw, _generators(seed, draw))
+        links.append(train.couple(near, far, optics, seed, range(draw, draw + 1)))
+    return train.combine(links)
+
+
+def _generators(seed: int, draw: int) -> list[np.random.Generator]:
+    """The two ends of a link are two devices, each with errors of its own."""
+    return np.random.default_rng([_STREAM, seed, draw]).spawn(2)
 
 
 def yields(coupling: Coupling, limits: Fabrication) -> dict[str, float]:

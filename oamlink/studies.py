@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
+from scipy.constants import speed_of_light
 
 from oamlink import link
 from oamlink.axes import Axis
@@ -15,7 +16,6 @@ from oamlink.link import Setup
 from oamlink.scenario import Scenario
 
 Floats = NDArray[np.float64]
-SPEED_OF_LIGHT = 299_792_458.0
 
 
 def bandwidth(scenario: Scenario, result: xr.Dataset) -> xr.Dataset:
@@ -38,7 +38,7 @@ def bandwidth(scenario: Scenario, result: xr.Dataset) -> xr.Dataset:
         vectorize=True,
     )
     spacing = np.maximum(scenario.wdm.spacing, _symbol_rates(scenario, result))
-    channels = (np.floor(SPEED_OF_LIGHT * (1 / short - 1 / long) / spacing) + 1).fillna(0)
+    channels = (np.floor(speed_of_light * (1 / short - 1 / long) / spacing) + 1).fillna(0)
     rate = (result["bit_rate"] * result["loss_db"].count("port")).max("wavelength")
     swept = result["wavelength"].values
     return xr.Dataset(

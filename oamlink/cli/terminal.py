@@ -18,7 +18,7 @@ from oamlink.core.workers import THREAD_LIMITS, Advance, Workers
 if TYPE_CHECKING:
     from oamlink.report.table import Table
 
-_LOG_SECONDS = 2.0, 10.0  # before a stage's first line in a log, and between its later ones
+_LOG_SECONDS = 5.0, 10.0  # before a stage's first line in a log, and between its later ones
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 _LIBRARIES = ("numpy", "scipy", "numba", "torch", "poppy", "scikit-commpy", "refractiveindex")
-_IMPORT = re.compile(r"^\s*(?:from|import) (oamlink\.[\w.]+)(?: import (\([^)]*\)|.*))?", re.M)
+_IMPORT = re.compile(r"^\s*(?:from|import) (oamlink[\w.]*)(?: import (\([^)]*\)|.*))?", re.M)
 
 
 @cache

@@ -13,7 +13,7 @@ from oamlink.results import axes_of, points_of
 _COLUMNS = {
     "loss_db": "loss (dB)",
     "crosstalk_db": "crosstalk (dB)",
-    "purity": "purity",
+    "purity": "purity (%)",
     "sensitivity_dbm": "sensitivity (dBm)",
     "launch_dbm": "launch (dBm)",
 }
@@ -98,8 +98,13 @@ def _sweep_verdict(result: xr.Dataset) -> list[str]:
     return lines
 
 
+def _in_percent(result: xr.Dataset) -> xr.Dataset:
+    return result.assign(purity=100 * result["purity"]) if "purity" in result else result
+
+
 def ports_table(result: xr.Dataset) -> Table:
     """Each port of each variant, at one point."""
+    result = _in_percent(result)
     rows = [
         {"variant": name, "port": label}
         | {title: one[key].item(index) for key, title in _COLUMNS.items() if key in one}
@@ -112,7 +117,7 @@ def ports_table(result: xr.Dataset) -> Table:
 
 def sweep_table(result: xr.Dataset) -> Table:
     """The worst port of each variant at each point."""
-    axes = axes_of(result)
+    axes, result = axes_of(result), _in_percent(result)
     columns = {title: worst(result, key) for key, title in _COLUMNS.items() if key in result}
     columns["launch (dBm)"] = needed_dbm(result)
     note = _NOTE
