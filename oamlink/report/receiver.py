@@ -1,0 +1,177 @@
+"""The receiver's part of a report: its figures, tables and assumptions."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from oamlink.report import curves, signals
+from oamlink.report.curves import variants
+from oamlink.report.style import Plot, Table, port_labels
+from oamlink.transceiver.metrics import FEC
+
+_WORST = "Of more than four ports, the four worst are drawn."
+PLOTS = (
+    Plot(
+        "ber",
+        "Bit error rate. Lines are exact, for ideal symbols; under fading they are means, shaded "
+        "to their 95% intervals. Open marks are counted, with 95% intervals, and filled triangles "
+        "are the upper bounds of counts without an error. Only launch power shows a design's loss.",
+        curves.error_rates,
+        ("ber",),
+    ),
+    Plot(
+        "outage",
+        "The share of realisations in which a port misses the FEC threshold. A curve ends where "
+        "none does.",
+        curves.outage,
+        ("outage",),
+    ),
+    Plot(
+        "measured",
+        "Measured BER (marks; filled triangles bound counts without an error) and its fits "
+        "(coloured lines), over the simulated ports (grey).",
+        curves.overlay,
+        ("measured_ber",),
+    ),
+    Plot(
+        "osnr",
+        "BER against OSNR, with all of the receiver's noise taken as optical noise in both "
+        "polarisations, and the sources of that noise.",
+        curves.osnr,
+        ("noise_share",),
+    ),
+    Plot(
+        "coded",
+        "BER on the channel (lines), and counted after soft Viterbi decoding of a rate-1/2 "
+        "convolutional code (marks), which halves the data rate.",
+        curves.coded,
+        ("coded_errors",),
+    ),
+    Plot(
+        "constellations",
+        f"Each port's recovered symbols, by received power. {_WORST}",
+        signals.constellations,
+        ("constellation",),
+    ),
+    Plot(
+        "eyes",
+        "Eyes of the in-phase signal over two symbols, after the matched filter, equaliser and "
+        f"carrier recovery, interpolated between the decision instants. {_WORST}",
+        signals.eyes,
+        ("constellation", "roll_off"),
+    ),
+    Plot(
+        "rates",
+        "Each port's error vector magnitude and generalised mutual information, and for the whole "
+        "link its Shannon capacity and its net rate with the best of the named FEC codes.",
+        signals.rates,
+        ("evm", "gmi", "net_rate"),
+    ),
+)
+_OF_PORTS = {
+    "sensitivity_dbm": "sensitivity (dBm)",
+    "penalty_db": "penalty (dB)",
+    "waveform_penalty_db": "of it, waveform (dB)",
+    "required_osnr_db": "OSNR needed (dB)",
+}
+_AVAILABLE = {
+    "available_launch_dbm": "launch (dBm)",
+    "available_launch_low_dbm": "from",
+    "available_launch_high_dbm": "to",
+}
+
+
+def tables(result: xr.Dataset) -> list[Table]:
+    """Each port at the threshold and at the highest power, the link's rates, and any fits."""
+    first = variants(result)[0][1]
+    top = f"{first['power'].values[-1]:g} dBm received"
+    codes = "; ".join(f"{name} corrects {code.threshold:g}" for name, code in FEC.items())
+    found = [
+        Table(
+            "Receivers",
+            pd.DataFrame(_port_rows(result, _OF_PORTS)).assign(**_quality(result)),
+            f"Penalty is against back to back, {float(first['back_to_back_dbm']):.2f} dBm. "
+            f"EVM, Q and GMI are at {top}.",
+        ),
+        Table(
+            f"Rates of all ports together (Gbit/s), at {top}",
+            pd.DataFrame(_rate_row(name, part) for name, part in variants(result)),
+            f"A net rate counts the ports that meet the code's threshold: {codes}.",
+        ),
+    ]
+    if _has(result, "availability"):
+        title = f"Launch power for {100 * float(result['availability'].max()):g}% availability"
+        note = (
+            "With its 95% interval. A dash: no power suffices, or there are too few realisations."
+        )
+        found.insert(0, Table(title, pd.DataFrame(_port_rows(result, _AVAILABLE)), note))
+    if _has(result, "measured_ber"):
+        found.append(_fits(first))
+    return found
+
+
+def assumptions(result: xr.Dataset) -> list[str]:
+    """What the receiver takes for granted."""
+    first = variants(result)[0][1]
+    noise = f"Es/N0 is 0 dB at {float(first['noise_dbm']):.2f} dBm received"
+    source = "follows from its parts" if _has(result, "noise_share") else "is calibrated"
+    found = [
+        f"The receiver is coherent, and its noise {source}: {noise}. The noise is white and "
+        "Gaussian, and the same in every fade and behind every equaliser.",
+        "The other ports interfere as independent symbols of the same format and rate. Their "
+        "relative phases drift uniformly, unless transceiver.phases is locked.",
+    ]
+    if _has(result, "roll_off"):
+        found.append(
+            "Counts, EVM and GMI come from waveforms, with one laser at each end for all ports. "
+            "Sensitivities add the penalty counted on them to the exact value."
+        )
+    return found
+
+
+def _has(result: xr.Dataset, name: str) -> bool:
+    return name in result and bool(result[name].notnull().any())
+
+
+def _port_rows(result: xr.Dataset, titles: dict[str, str]) -> Iterator[dict[str, Any]]:
+    present = {key: title for key, title in titles.items() if _has(result, key)}
+    for name, part in variants(result):
+        for port, label in enumerate(port_labels(result)):
+            values = {title: part[key].item(port) for key, title in present.items()}
+            yield {"variant": name, "port": label} | values
+
+
+def _quality(result: xr.Dataset) -> dict[str, list[float]]:
+    columns = {"EVM (%)": ("evm", 100), "Q (dB)": ("q_db", 1), "GMI (bit)": ("gmi", 1)}
+    tops = [part.isel(power=-1) for _, part in variants(result)]
+    return {
+        title: [scale * value for top in tops for value in top[key].values.tolist()]
+        for title, (key, scale) in columns.items()
+    }
+
+
+def _rate_row(name: str, part: xr.Dataset) -> dict[str, Any]:
+    top = part.isel(power=-1)
+    row = {"variant": name, "gross": top["bit_rate"].item() * top.sizes["port"] / 1e9}
+    row |= {code: top["net_rate"].sel(fec=code).item() / 1e9 for code in FEC}
+    if "capacity" in top:
+        row["capacity"] = top["capacity"].item() / 1e9
+        row["mode-dependent loss (dB)"] = top["mode_dependent_loss_db"].item()
+    return row
+
+
+def _fits(part: xr.Dataset) -> Table:
+    columns = {
+        "curve": part["series"].values,
+        "points": part["measured_ber"].count("reading").values,
+        "sensitivity (dBm)": part["fitted_sensitivity_dbm"].values,
+        "RMS misfit (dB)": part["fitted_residual_db"].values,
+    }
+    note = (
+        "The fit has receiver noise and, from three powers on, a floor. Its sensitivity includes "
+        "whatever crosstalk the measurement had."
+    )
+    frame = pd.DataFrame(columns)
+    return Table("Fits to the measured BER", frame[frame["points"] > 0], note)
