@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,20 +16,18 @@ from oamlink.designer.geometry import Jones
 from oamlink.designer.library import Library
 from oamlink.designer.model import Limits, Model, Span, check_span
 from oamlink.designer.samples import limits_of
-from oamlink.designer.weights import UNET_SUFFIX, Weights, shipped
+from oamlink.designer.weights import Network, Weights, shipped
 
 if TYPE_CHECKING:
     from oamlink.designer.interpolate import Interpolation
     from oamlink.designer.surrogate import Surrogate
-
-Network = Literal["surrogate", "unet"]
 
 
 @dataclass(frozen=True, eq=False)
 class Catalog:
     """The atoms on offer: a cell, whose truth is the solver, or a library, which is its own.
 
-    `saved` is a surrogate that the user named, to be used in place of training one.
+    `saved` is a network that the user named, to be used in place of training one.
     """
 
     source: Cell | Library
@@ -68,26 +66,32 @@ class Catalog:
 
     def model(self, workers: Workers = SERIAL, network: Network = "surrogate") -> Model:
         """What a search runs on. A library needs no compact surrogate: it is interpolated."""
+        if self.saved and self.saved.network != network:
+            raise InputError(
+                f'the weights named as the cell are of the network "{self.saved.network}", and '
+                f'"{network}" is asked for: choose that network, or name the cell file'
+            )
         if network == "unet":
+            from oamlink.designer.unet import UNet
             from oamlink.designer.unet_training import unet_for
 
-            return unet_for(self.source, workers)
+            return UNet(self.saved) if self.saved else unet_for(self.source, workers)
         return self.surrogate(workers) if self.cell else self.interpolation(workers)
 
     def weights(self, network: Network = "surrogate") -> Path | None:
         """The file of `network` that comes with oamlink for this cell, if there is one."""
-        if network == "unet":
-            return shipped(self.cell, UNET_SUFFIX) if self.cell else None
-        return shipped(self.cell) if self.cell and not self.saved else None
+        return shipped(self.cell, network) if self.cell and not self.saved else None
 
     def surrogate(self, workers: Workers = SERIAL, device: str = "cpu") -> "Surrogate":
         """The compact surrogate: the one named, the one shipped, or else one trained once."""
         from oamlink.designer.surrogate import Surrogate
         from oamlink.designer.training import trained_weights
 
-        if path := self.weights():
+        if self.saved and self.saved.network == "surrogate":
+            return Surrogate.from_weights(self.saved, device)
+        if self.cell and (path := shipped(self.cell)):
             return Surrogate.load(path, device)
-        return Surrogate.from_weights(self.saved or trained_weights(self.source, workers), device)
+        return Surrogate.from_weights(trained_weights(self.source, workers), device)
 
     def interpolation(self, workers: Workers = SERIAL) -> "Interpolation":
         """Plain interpolation of the library, which for a cell is solved once."""

@@ -11,7 +11,7 @@ from oamlink.designer.library import Engine, Library, build_library
 from oamlink.designer.samples import limits_of
 from oamlink.designer.sampling import LIBRARY_ANGLES, size_nodes
 from oamlink.designer.solver import INTEGRAL
-from oamlink.designer.weights import SUFFIX, Weights
+from oamlink.designer.weights import Weights
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -21,7 +21,7 @@ _DENSITY = 45
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """A library, the surrogate trained on it, and the `review` of both that reports draw."""
+    """A library, the network trained on it, and the `review` of both that reports draw."""
 
     library: Library
     weights: Weights
@@ -29,7 +29,11 @@ class Training:
 
     def save(self, folder: str | Path, name: str) -> list[Path]:
         """Write the library and the weights; a scenario can name either as its cell."""
-        paths = [Path(folder) / f"{name}{suffix}" for suffix in (".library.npz", SUFFIX)]
+        network = self.weights.network
+        library = "samples" if network == "unet" else "library"
+        paths = [
+            Path(folder, f"{name}.{end}") for end in (f"{library}.npz", f"{network}.safetensors")
+        ]
         self.library.save(paths[0])
         self.weights.save(paths[1])
         return paths

@@ -11,26 +11,44 @@ from oamlink.designer.cell import Cell
 from oamlink.designer.fitting import fit
 from oamlink.designer.geometry import Jones, Real
 from oamlink.designer.interpolate import Interpolation
-from oamlink.designer.library import Library, solve_distinct
+from oamlink.designer.library import Engine, Library, solve_distinct
 from oamlink.designer.model import Model
 from oamlink.designer.sampling import random_atoms
 from oamlink.designer.solver import INTEGRAL
 from oamlink.designer.surrogate import Surrogate
+from oamlink.designer.training import Training
 from oamlink.designer.unet import UNet, paper_mse, paper_outputs
-from oamlink.designer.unet_training import held_out, paper_samples
+from oamlink.designer.unet_training import ITERATIONS, held_out, paper_samples, train_unet
 
 OFF_GRID_ATOMS = 250
 HELD_OUT, OFF_GRID, BETWEEN = "held out", "off-grid shapes", "off-grid shapes and wavelengths"
 
 
+def train_and_review(
+    source: Cell | Library,
+    engine: Engine = INTEGRAL,
+    workers: Workers = SERIAL,
+    device: str = "cpu",
+    iterations: int = ITERATIONS,
+) -> Training:
+    """Solve the paper's samples, train the U-net on them, and review it. Resumes."""
+    library = paper_samples(source, engine, workers)
+    unet = train_unet(library, iterations, device=device, workers=workers)
+    return Training(library, unet.weights, review_unet(unet, source, workers, engine))
+
+
 def review_unet(
-    unet: UNet, source: Cell | Library, workers: Workers = SERIAL, seed: int = 0
+    unet: UNet,
+    source: Cell | Library,
+    workers: Workers = SERIAL,
+    engine: Engine = INTEGRAL,
+    seed: int = 0,
 ) -> xr.Dataset:
     """Errors, the loss curve and example spectra of a U-net that was trained with `seed`.
 
     The tests are the held-out samples and, for a cell, fresh solves off the samples' grid.
     """
-    library = paper_samples(source, workers=workers) if isinstance(source, Cell) else source
+    library = paper_samples(source, engine, workers)
     spare = held_out(library, seed)
     seen = _part(library, ~spare)
     models: dict[str, Model] = {
@@ -40,7 +58,7 @@ def review_unet(
     }
     tests = {HELD_OUT: _part(library, spare)}
     if isinstance(source, Cell):
-        tests |= _off_grid(source, library, workers)
+        tests |= _off_grid(source, library, engine, workers)
     tests = {name: _known(test, list(models.values())) for name, test in tests.items()}
     errors = [[_errors(model, test) for test in tests.values()] for model in models.values()]
     steps, *losses = unet.history.T
@@ -78,11 +96,11 @@ def _known(test: Library, models: list[Model]) -> Library:
     return _part(test, np.all([model.limits.allows(*_atoms(test).T) for model in models], axis=0))
 
 
-def _off_grid(cell: Cell, library: Library, workers: Workers) -> dict[str, Library]:
+def _off_grid(cell: Cell, library: Library, engine: Engine, workers: Workers) -> dict[str, Library]:
     atoms = random_atoms(cell.limits, OFF_GRID_ATOMS, np.random.default_rng(0))
     band = np.linspace(cell.band.start, cell.band.stop, 2 * library.wavelength.size - 1)
     length, width, angle = atoms.T
-    jones = solve_distinct(cell, length, width, angle, band, INTEGRAL, workers)
+    jones = solve_distinct(cell, length, width, angle, band, engine, workers)
     halves = zip((OFF_GRID, BETWEEN), range(min(2, band.size)), strict=False)
     return {name: _with(library, atoms, band[at::2], jones[:, at::2]) for name, at in halves}
 

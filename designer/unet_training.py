@@ -18,7 +18,7 @@ from oamlink.designer.samples import limits_of
 from oamlink.designer.solver import INTEGRAL
 from oamlink.designer.unet import UNet, paper_mse
 from oamlink.designer.unet_layers import Layers
-from oamlink.designer.weights import UNET_SUFFIX, Weights, shipped
+from oamlink.designer.weights import Weights, shipped
 
 SIZES, ANGLES, HELD_OUT = 15, 10, 250 / 2250  # the paper's
 ITERATIONS = 30_000  # the paper's too
@@ -29,18 +29,20 @@ FEWEST_SHAPES = 18
 
 def unet_for(source: Cell | Library, workers: Workers = SERIAL) -> UNet:
     """The U-net of a cell or of imported data: the one that ships, or else trained once."""
-    if isinstance(source, Library):
-        return train_unet(source, workers=workers)
-    if path := shipped(source, UNET_SUFFIX):
+    if isinstance(source, Cell) and (path := shipped(source, "unet")):
         return UNet(Weights.load(path))
     return train_unet(paper_samples(source, workers=workers), workers=workers)
 
 
-def paper_samples(cell: Cell, engine: Engine = INTEGRAL, workers: Workers = SERIAL) -> Library:
-    """15 lengths by 15 widths by 10 angles from 0 to 180 degrees, over the cell's band."""
-    sizes = np.linspace(cell.atom.min_size, cell.atom.max_size, SIZES)
-    angles = np.linspace(0, np.pi, ANGLES) if cell.atom.rotate else np.zeros(1)
-    return build_library(cell, sizes, angles, engine, workers=workers)
+def paper_samples(
+    source: Cell | Library, engine: Engine = INTEGRAL, workers: Workers = SERIAL
+) -> Library:
+    """15 lengths by 15 widths by 10 angles from 0 to 180 degrees; a library has its own."""
+    if isinstance(source, Library):
+        return source
+    sizes = np.linspace(source.atom.min_size, source.atom.max_size, SIZES)
+    angles = np.linspace(0, np.pi, ANGLES) if source.atom.rotate else np.zeros(1)
+    return build_library(source, sizes, angles, engine, workers=workers)
 
 
 def held_out(library: Library, seed: int = 0) -> NDArray[np.bool_]:

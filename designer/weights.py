@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
@@ -15,7 +15,8 @@ from oamlink.designer.cell import FOLDER, Cell, Mode
 from oamlink.designer.model import Limits
 
 KIND, FORMAT = "oamlink network", 1
-SUFFIX, UNET_SUFFIX = ".surrogate.safetensors", ".unet.safetensors"
+
+Network = Literal["surrogate", "unet"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,11 @@ class Weights:
     limits: Limits
     mode: Mode
     cell: Cell | None
+
+    @property
+    def network(self) -> Network:
+        """Which network these are the weights of."""
+        return "unet" if "head.weight" in self.arrays else "surrogate"
 
     def save(self, path: str | Path) -> None:
         """Write the weights and their card."""
@@ -56,9 +62,9 @@ class Weights:
             ) from None
 
 
-def shipped(cell: Cell, suffix: str = SUFFIX) -> Path | None:
+def shipped(cell: Cell, network: Network = "surrogate") -> Path | None:
     """The weights that come with oamlink for exactly this cell, whatever it is called."""
-    paths = sorted(FOLDER.glob(f"*{suffix}"))
+    paths = sorted(FOLDER.glob(f"*.{network}.safetensors"))
     return next((path for path in paths if Weights.load(path).cell == cell), None)
 
 

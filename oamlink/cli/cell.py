@@ -116,6 +116,9 @@ def train(
     out: Out = None,
     engine: Annotated[Literal["integral", "meep"], Option(help="What solves.")] = "integral",
     network: Network = "surrogate",
+    iterations: Annotated[
+        int | None, Option(min=1, max=10**7, help="Of the U-net; 30,000 if not given.")
+    ] = None,
     device: Annotated[str, Option(help='For torch, such as "cuda".')] = "cpu",
     changes: Changes = None,
     count: Count = None,
@@ -127,11 +130,11 @@ def train(
 
     with working(count, scheduler) as workers:
         (catalog, meep), folder = _open(name, changes), output_folder(out, name)
-        from oamlink.cli.training import train_into
+        from oamlink.cli import training
 
-        stem = Path(name).stem
         fdtd = meep if engine == "meep" else None
-        tables = train_into(folder, stem, catalog, network, fdtd, device, not no_report, workers)
+        trained = training.train(catalog, network, fdtd, iterations, device, workers)
+        tables = training.write(trained, folder, Path(name).stem, not no_report, workers)
     print_tables(tables)
     print(f"Wrote {folder}", file=sys.stderr)
 

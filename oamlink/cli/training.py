@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import pandas as pd
-
 from oamlink.core.errors import InputError
 from oamlink.core.files import staged
 from oamlink.core.version import versions
@@ -11,43 +9,52 @@ from oamlink.core.workers import Workers
 from oamlink.designer import fdtd, training
 from oamlink.designer.catalog import Catalog
 from oamlink.designer.fdtd_layout import MeepSettings
-from oamlink.designer.library import Engine
 from oamlink.designer.solver import INTEGRAL
-from oamlink.designer.weights import UNET_SUFFIX
-from oamlink.report import cell as review
-from oamlink.report import page
+from oamlink.designer.weights import Network
+from oamlink.report import cell, unet
 from oamlink.report.table import Table
 
 
-def train_into(
-    folder: Path,
-    name: str,
+def train(
     catalog: Catalog,
-    network: str,
+    network: Network,
     meep: MeepSettings | None,
+    iterations: int | None,
     device: str,
-    report: bool,
     workers: Workers,
-) -> list[Table]:
-    """Write the library, the weights and the report, and return the tables to print."""
+) -> training.Training:
+    """Check the options, then solve, train and review."""
     if meep and catalog.cell is None:
         raise InputError("a library has no stack for Meep to solve: leave out --engine")
+    if iterations and network != "unet":
+        raise InputError("--iterations is the U-net's: add --network unet, or leave it out")
     _check_device(device)
     engine = fdtd.meep_engine(meep) if meep else INTEGRAL
-    if network == "unet":
-        return _unet(folder / f"{name}{UNET_SUFFIX}", catalog, engine, device, workers)
-    trained = training.train(catalog.source, engine, workers, device)
-    tables = review.tables(trained.review)
+    if network == "surrogate":
+        return training.train(catalog.source, engine, workers, device)
+    from oamlink.designer.unet_review import train_and_review
+    from oamlink.designer.unet_training import ITERATIONS
+
+    return train_and_review(catalog.source, engine, workers, device, iterations or ITERATIONS)
+
+
+def write(
+    trained: training.Training, folder: Path, name: str, report: bool, workers: Workers
+) -> list[Table]:
+    """Write the library, the weights and the report, and return the tables to print."""
+    network = trained.weights.network
+    title, drawing = ("U-net", unet) if network == "unet" else ("surrogate", cell)
+    tables: list[Table] = drawing.tables(trained.review)
     trained.save(folder, name)
     if report:
+        from oamlink.report.page import Section, write_page
+
+        library = trained.library
+        section = Section(f"The cell and its {title}", trained.review, drawing.PLOTS, tables)
+        source = library.cell.to_toml() if library.cell else library.origin
+        verdict = [drawing.verdict(trained.review)]
         with staged(folder, "train") as scratch:
-            section = page.Section(
-                "The cell and its surrogate", trained.review, review.PLOTS, tables
-            )
-            source = catalog.cell.to_toml() if catalog.cell else trained.library.origin
-            errors = trained.review["rms_error"].sel(model="surrogate").item()
-            verdict = [f"{tables[0].title} of the surrogate: {errors:.4f}, complex RMS."]
-            page.write_page(scratch, f"Cell {name}", verdict, [section], [], source, versions())
+            write_page(scratch, f"Cell {name}", verdict, [section], [], source, versions(), workers)
     return tables
 
 
@@ -55,21 +62,6 @@ def _check_device(device: str) -> None:
     import torch
 
     try:
-        torch.zeros(1, device=device)
-    except (RuntimeError, AssertionError) as error:
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"torch cannot use '{device}' ({error}): try --device cpu") from None
-
-
-def _unet(
-    path: Path, catalog: Catalog, engine: Engine, device: str, workers: Workers
-) -> list[Table]:
-    from oamlink.designer.unet_training import paper_samples, train_unet
-
-    library = (
-        paper_samples(catalog.cell, engine, workers)
-        if catalog.cell
-        else training.library_of(catalog.source)
-    )
-    unet = train_unet(library, device=device, workers=workers)
-    unet.save(path)
-    return [Table("U-net", pd.DataFrame())]

@@ -86,6 +86,13 @@ PLOTS = (
 )
 
 
+def verdict(review: xr.Dataset) -> str:
+    """The report's first line."""
+    error = review["rms_error"].sel(model="surrogate").item()
+    tests = "atoms that it never saw" if review.attrs["held_out"] else "the library's own samples"
+    return f"The surrogate's Jones entries are off by {error:.4f} (complex RMS) on {tests}."
+
+
 def tables(review: xr.Dataset) -> list[Table]:
     """Accuracy first, then what the cell reaches at the ends of its band and in between."""
     tests = f"{review.sizes['atom']} atoms at {review.sizes['test_wavelength']} wavelengths"

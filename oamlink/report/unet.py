@@ -62,6 +62,15 @@ PLOTS = (
 )
 
 
+def verdict(review: xr.Dataset) -> str:
+    """The report's first line."""
+    errors = review.sel(model="U-net").isel(test=0)
+    return (
+        f"On held-out samples the U-net's MSE of the paper's outputs is {errors['paper_mse']:.2g}, "
+        f"and its Jones entries are off by {errors['rms_error']:.4f} (complex RMS)."
+    )
+
+
 def tables(review: xr.Dataset) -> list[Table]:
     """Each model's error on each test."""
     rows = review[["test_atoms", "paper_mse", "rms_error"]].to_dataframe(["test", "model"])
