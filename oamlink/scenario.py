@@ -94,7 +94,7 @@ class Candidates(Settings):
 class Scenario(Optics):
     """The whole link. Every default is that of `paper`, but the telescope suits the distance."""
 
-    version: int = Field(FORMAT, ge=1, le=FORMAT, description="Format of the scenario file.")
+    version: int = Field(FORMAT, ge=1, description="Format of the scenario file.")
     title: str = Field("", max_length=200, description="Heads the report.")
     seed: int = Field(1, ge=0, lt=2**63, description="Of every random choice.")
     compare: tuple[Variant, ...] = Field(
@@ -120,6 +120,15 @@ class Scenario(Optics):
     )
     wdm: Wdm = Field(default_factory=Wdm)
     candidates: Candidates | None = None
+
+    @field_validator("version")
+    @classmethod
+    def _known(cls, version: int) -> int:
+        if version > FORMAT:
+            raise InputError(
+                f"the file has format {version}, and this oamlink reads {FORMAT}: upgrade"
+            )
+        return version
 
     @field_validator("compare", mode="before")
     @classmethod
@@ -176,10 +185,16 @@ class Scenario(Optics):
         return cls.read_toml(locate(name, FOLDER, "scenario"))
 
     def replace(self, changes: Mapping[str, Any], folder: Path | None = None) -> Self:
-        """A validated copy with dotted keys changed. A key that is set is no longer swept."""
-        fixed = {".".join(key_parts(key)) for key in changes}
+        """A validated copy with dotted keys changed.
+
+        A key that is set is no longer swept, and "sweep.path.tilt" sweeps one more.
+        """
+        fixed = {".".join(key_parts(key)): value for key, value in changes.items()}
         sweep = {key: values for key, values in self.sweep.items() if key not in fixed}
-        return super().replace({"sweep": sweep, **changes}, folder)
+        sweep = fixed.pop("sweep", sweep)
+        for key in [key for key in fixed if key.startswith("sweep.")]:
+            sweep = {**sweep, key.removeprefix("sweep."): fixed.pop(key)}
+        return super().replace({"sweep": sweep, **fixed}, folder)
 
     @property
     def alone(self) -> Self:

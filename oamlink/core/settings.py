@@ -45,6 +45,10 @@ InputFile = Annotated[Path, AfterValidator(_existing_file)]
 NameOrFile = Annotated[str | Path, BeforeValidator(_name_or_file)]
 
 
+class _UnknownKeyError(ValueError):
+    """Its arguments are the fault, the key, and a remedy from within the key's own table."""
+
+
 class _PlainErrors(type(BaseModel)):  # type: ignore[misc]
     """Makes constructors raise InputError; overriding __init__ would lose pydantic's context."""
 
@@ -78,7 +82,7 @@ class Settings(BaseModel, metaclass=_PlainErrors):
         for typed, value in data.items():
             key = aliases.get(typed) or canonical(str(typed))
             if key not in fields:
-                raise InputError(f"unknown key '{typed}': {suggest(key, fields)}")
+                raise _UnknownKeyError(f"unknown key '{typed}'", key, suggest(key, fields))
             if key in clean:
                 raise InputError(f"'{key}' is given twice, in two spellings: keep one")
             clean[key] = _tidy(key, value, fields[key], from_file=info.context is not None)
@@ -228,8 +232,22 @@ def _explain(error: ValidationError, model: Any, data: Any) -> str:
     faults = [(_key_of(fault, data), fault) for fault in error.errors()]
     key, fault = max(faults, key=lambda f: (len(f[0]), f[1]["type"] == "value_error"))
     dotted = ".".join(key)
-    reason = _reason(fault, quantity_of(field_at(model, dotted)))
+    cause = fault.get("ctx", {}).get("error")
+    if isinstance(cause, _UnknownKeyError):
+        problem, name, nearest = cause.args
+        reason = f"{problem}: {_elsewhere(name, model) or nearest}"
+    else:
+        reason = _reason(fault, quantity_of(field_at(model, dotted)))
     return f"{dotted}: {reason}" if dotted else reason
+
+
+def _elsewhere(name: str, model: type[Settings]) -> str | None:
+    """A remedy for a key that is spelt right, but stands in the wrong table."""
+    fields = model.fields_by_key()
+    if name in fields:
+        return "it belongs at the top, above the first [table]"
+    homes = [f"'{table}.{name}'" for table in fields if field_at(model, f"{table}.{name}")]
+    return f"did you mean {' or '.join(homes)}?" if homes else None
 
 
 def _key_of(fault: ErrorDetails, data: Any) -> list[str]:

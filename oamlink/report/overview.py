@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -33,10 +34,29 @@ def worst(result: xr.Dataset, name: str) -> xr.DataArray:
 
 def verdict(result: xr.Dataset) -> list[str]:
     """A few sentences that say how the link does."""
-    if axes_of(result):
-        return _sweep_verdict(result)
+    return (_sweep_verdict if axes_of(result) else _point_verdict)(result) + _too_few(result)
+
+
+def _too_few(result: xr.Dataset) -> list[str]:
+    """Why there is no power for the availability, where the link is not the reason."""
+    if "availability" not in result:
+        return []
+    share, drawn = (
+        result["availability"],
+        result["h"].notnull().any(["rx", "tx"]).sum("realization"),
+    )
+    least = np.ceil(share / (1 - share) - 1e-9)
+    if not (drawn < least).any():
+        return []
+    return [
+        f"An availability of {100 * share.max().item():g}% cannot be shown with fewer than "
+        f"{least.max().item():.0f} realisations: raise path.realizations."
+    ]
+
+
+def _point_verdict(result: xr.Dataset) -> list[str]:
     lines = [_sentence(result.sel(variant=name)) for name in result["variant"].values]
-    (first, *others), needed = result["variant"].values, needed_dbm(result).values
+    (first, *others), needed = result["variant"].values, needed_dbm(result).values.tolist()
     for name, power in zip(others, needed[1:], strict=True):
         if math.isfinite(gap := power - needed[0]):
             word = "more" if gap >= 0 else "less"
