@@ -8,49 +8,68 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from typing import NamedTuple
 
 import numba
 import numpy as np
 from rocket_fft import c2c
 
-from oamlink.channels.field import Complex
+from oamlink.channels.field import Complex, Floats
 from oamlink.core.workers import thread_count
 
 # Lines transformed at once: enough to fill the vector registers, few enough to stay in cache.
 _LINES = 8
 # Added to each line in memory, so that neighbours of a power-of-two length share no cache set.
-# It also lets the last strip of columns be as wide as the others.
 _SKEW = 8
 # Padded samples in the least piece of work that is worth handing to another thread.
 _PIECE = 2**16
+_PIECES_A_THREAD = 16
 
 
-def convolve(values: Complex, quadrant: Complex, conjugate: bool) -> Complex:
-    """Filter `values[..., y, x]` by the transfer function whose quadrant is `[fx, fy]`."""
+class Kernel(NamedTuple):
+    """An even transfer function `[fx, fy]`, from zero frequency up, for rows padded to `width`.
+
+    Along y it ends at the Nyquist frequency. Along x it may end sooner, and is zero from there on.
+    """
+
+    quadrant: Complex
+    width: int
+
+
+def convolve(values: Complex, kernel: Kernel, conjugate: bool) -> Complex:
+    """Filter `values[..., y, x]` by a kernel, or by its conjugate."""
     fields = np.ascontiguousarray(values).reshape(-1, *values.shape[-2:])
     fields.flags.writeable = False  # one compiled version, whoever owns the array
     out = np.empty(fields.shape, fields.dtype)
-    rows, width = fields.shape[1], 2 * (len(quadrant) - 1)
-    threads, pieces = thread_count(), 4 * quadrant.size / _PIECE
+    quadrant, width = kernel
+    rows, height = fields.shape[1], 2 * (quadrant.shape[1] - 1)
+    blocks, strips = -(-rows // _LINES), -(-width // _LINES)
+    scale = np.array([1, -1 if conjugate else 1], out.real.dtype) / (width * height)
+    threads, pieces = thread_count(), width * height / _PIECE
 
-    def whole_fields(start: int, stop: int) -> None:
-        work = np.empty((rows, width + _SKEW), fields.dtype)
-        _fields(fields[start:stop], work, quadrant, conjugate, out[start:stop])
+    def filter_fields(threads: int, start: int, stop: int) -> None:
+        # Rows' spectra as [block of rows, fx, row], which both passes read in long runs.
+        work = np.empty((blocks, width, _LINES), fields.dtype)
+        for field, result in zip(fields[start:stop], out[start:stop], strict=True):
+            _share(partial(_rows_forward, field, work), blocks, pieces / 2, threads)
+            _share(partial(_columns, work, rows, quadrant, scale), strips, pieces, threads)
+            _share(partial(_rows_back, work, result), blocks, pieces / 2, threads)
 
     # A thread keeps whole fields in its own cache; only those left over are split among threads.
     whole = len(fields) - (len(fields) % threads if pieces >= 2 else 0)
-    _share(whole_fields, whole, whole * pieces, threads)
-    for field, result in zip(fields[whole:], out[whole:], strict=True):
-        work = np.empty((rows, width + _SKEW), fields.dtype)
-        _share(partial(_rows_forward, field, work), _strips(rows), pieces / 2, threads)
-        _share(partial(_columns, work, quadrant, conjugate), _strips(width), pieces, threads)
-        _share(partial(_rows_back, work, result), _strips(rows), pieces / 2, threads)
+    if whole:
+        _share(partial(filter_fields, 1), whole, whole * pieces, threads)
+    if whole < len(fields):
+        filter_fields(threads, whole, len(fields))
     return out.reshape(values.shape)
 
 
 def _share(task: Callable[[int, int], None], count: int, pieces: float, threads: int) -> None:
     """Run `task` over range(count) in pieces, each taken by whichever thread is free."""
-    parts = min(count, max(int(pieces), 1), 8 * threads - 7)
+    parts = min(count, round(pieces), _PIECES_A_THREAD * threads)
+    if min(threads, parts) <= 1:
+        task(0, count)
+        return
     queue = iter([(count * n // parts, count * (n + 1) // parts) for n in range(parts)])
 
     def drain() -> None:
@@ -71,69 +90,87 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 
 @numba.njit(cache=True, nogil=True)
-def _strips(lines: int) -> int:
-    return -(-lines // _LINES)
-
-
-@numba.njit(cache=True, nogil=True)
-def _fields(
-    fields: Complex, work: Complex, quadrant: Complex, conjugate: bool, out: Complex
-) -> None:
-    zero = len(work) - len(work)  # not a literal, which would compile each pass a second time
-    for index in range(len(fields)):
-        _rows_forward(fields[index], work, zero, _strips(len(work)))
-        _columns(work, quadrant, conjugate, zero, _strips(work.shape[1] - _SKEW))
-        _rows_back(work, out[index], zero, _strips(len(work)))
-
-
-@numba.njit(cache=True, nogil=True)
 def _rows_forward(field: Complex, work: Complex, start: int, stop: int) -> None:
-    axis = np.array([1])
-    for first in range(start * _LINES, stop * _LINES, _LINES):
-        lines = work[first : first + _LINES]
-        for line in range(len(lines)):
-            source, target = field[first + line], lines[line]
+    axis, width = np.array([1]), work.shape[1]
+    padded = np.zeros((_LINES, width + _SKEW), field.dtype)
+    for block in range(start, stop):
+        for line in range(min(_LINES, len(field) - block * _LINES)):
+            source, target = field[block * _LINES + line], padded[line]
             for x in range(len(source)):
                 target[x] = source[x]
-            target[len(source) :] = 0
-        c2c(lines[:, :-_SKEW], lines[:, :-_SKEW], axis, True, 1.0, 1)
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _columns(work: Complex, quadrant: Complex, conjugate: bool, start: int, stop: int) -> None:
-    axis = np.array([1])
-    rows, width, half = len(work), work.shape[1] - _SKEW, quadrant.shape[1] - 1
-    strip = np.empty((_LINES, 2 * half + _SKEW), work.dtype)
-    lines = strip[:, :-_SKEW]
-    for first in range(start * _LINES, stop * _LINES, _LINES):
-        # Unsigned indices spare the checks for negative ones, which would stop vectorisation.
-        for y in range(rows):
-            for line in range(_LINES):
-                strip[line, y] = work[y, np.uint64(first + line)]
-        for line in range(_LINES):
-            strip[line][rows:] = 0
-        c2c(lines, lines, axis, True, 1.0, 1)
-        for line in range(min(_LINES, width - first)):
-            gain = quadrant[min(first + line, width - first - line)]
-            positive, negative = strip[line], strip[line, half:]
-            for y in range(half):
-                positive[y] *= gain[y].conjugate() if conjugate else gain[y]
-            for y in range(half):
-                mirrored = gain[np.uint64(half - y)]
-                negative[y] *= mirrored.conjugate() if conjugate else mirrored
-        c2c(lines, lines, axis, False, 1.0 / (2 * half * width), 1)
-        for y in range(rows):
-            for line in range(_LINES):
-                work[y, np.uint64(first + line)] = strip[line, y]
+        c2c(padded[:, :width], work[block].T, axis, True, 1.0, 1)
 
 
 @numba.njit(cache=True, nogil=True)
 def _rows_back(work: Complex, out: Complex, start: int, stop: int) -> None:
-    axis = np.array([1])
-    for first in range(start * _LINES, stop * _LINES, _LINES):
-        lines = work[first : first + _LINES]
-        c2c(lines[:, :-_SKEW], lines[:, :-_SKEW], axis, False, 1.0, 1)
-        for line in range(len(lines)):
-            source, target = lines[line], out[first + line]
+    axis, width = np.array([1]), work.shape[1]
+    padded = np.empty((_LINES, width + _SKEW), out.dtype)
+    for block in range(start, stop):
+        c2c(work[block].T, padded[:, :width], axis, False, 1.0, 1)
+        for line in range(min(_LINES, len(out) - block * _LINES)):
+            source, target = padded[line], out[block * _LINES + line]
             for x in range(len(target)):
                 target[x] = source[x]
+
+
+@numba.njit(cache=True, nogil=True)
+def _columns(
+    work: Complex, rows: int, quadrant: Complex, scale: Floats, start: int, stop: int
+) -> None:
+    axis, width, height = np.array([1]), work.shape[1], 2 * (quadrant.shape[1] - 1)
+    strip = np.empty((_LINES, height + _SKEW), work.dtype)
+    for turn in range(start, stop):
+        # Each strip is followed by its mirror image in fx, whose kernel is then still in cache.
+        first = _LINES * ((width - 1) // _LINES - turn // 2 if turn % 2 else turn // 2)
+        lines = strip[: width - first]
+        if min(first, width - first - len(lines) + 1) >= len(quadrant):
+            for block in work:
+                block[first : first + _LINES] = 0
+            continue
+        _exchange(work, first, lines, True)
+        for line in lines:
+            line[rows:] = 0
+        c2c(lines[:, :height], lines[:, :height], axis, True, 1.0, 1)
+        for index in range(len(lines)):
+            fx, line = min(first + index, width - first - index), lines[index].view(scale.dtype)
+            if fx < len(quadrant):
+                _multiply(line, quadrant[fx].view(scale.dtype), scale[0], scale[1])
+            else:
+                line[:] = 0
+        c2c(lines[:, :height], lines[:, :height], axis, False, 1.0, 1)
+        _exchange(work, first, lines, False)
+
+
+@numba.njit(inline="always")
+def _exchange(work: Complex, first: int, lines: Complex, gather: bool) -> None:
+    """Copy columns from `first` on into `lines`, or back.
+
+    Unsigned indices spare the checks for negative ones, which would stop vectorisation.
+    """
+    tiles, flat = work.reshape(-1), lines.reshape(-1)
+    for block in range(len(work)):
+        for line in range(len(lines)):
+            here = np.uint64(line * lines.shape[1] + block * _LINES)
+            there = np.uint64((block * work.shape[1] + first + line) * _LINES)
+            for row in range(_LINES):
+                if gather:
+                    flat[here + np.uint64(row)] = tiles[there + np.uint64(row)]
+                else:
+                    tiles[there + np.uint64(row)] = flat[here + np.uint64(row)]
+
+
+@numba.njit(inline="always")
+def _multiply(line: Floats, gain: Floats, real_scale: float, imaginary_scale: float) -> None:
+    """A spectrum times an even gain, both as (real, imaginary) pairs."""
+    half = len(gain) // 2 - 1
+    for n in range(half):
+        _times(line, 2 * n, gain, 2 * n, real_scale, imaginary_scale)
+    for n in range(half):
+        _times(line, 2 * (half + n), gain, 2 * (half - n), real_scale, imaginary_scale)
+
+
+@numba.njit(inline="always")
+def _times(line: Floats, at: int, gain: Floats, of: int, real: float, imaginary: float) -> None:
+    a, b = line[np.uint64(at)], line[np.uint64(at + 1)]
+    c, d = real * gain[np.uint64(of)], imaginary * gain[np.uint64(of + 1)]
+    line[np.uint64(at)], line[np.uint64(at + 1)] = a * c - b * d, a * d + b * c

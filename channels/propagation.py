@@ -32,5 +32,5 @@ def propagate_array(values: ArrayLike, pitch: float, wavelength: float, distance
     wavelength, distance = positive("wavelength", wavelength), finite("distance", distance)
     if distance == 0:
         return samples.copy()
-    quadrant = transfer_function(grid, wavelength, abs(distance), samples.dtype)
-    return convolve(samples, quadrant, conjugate=distance < 0)
+    kernel = transfer_function(grid, wavelength, abs(distance), samples.dtype)
+    return convolve(samples, kernel, conjugate=distance < 0)

@@ -2,7 +2,8 @@
 
 Propagation is a linear convolution. Within a window of N samples only the kernel's offsets below N
 matter, so a transform of 2N is always enough, and a shorter one is when light cannot cross the
-window. The kernel is even in x and y, so only one quadrant is built and kept.
+window. Far away, steep rays miss the window, so their frequencies along x need no work at all.
+The kernel is even in x and y, so only one quadrant is built and kept.
 """
 
 import math
@@ -12,6 +13,7 @@ import cachetools
 import numpy as np
 from scipy import fft, special
 
+from oamlink.channels.convolution import Kernel
 from oamlink.channels.field import Complex, Floats, Grid
 
 _KEPT_BYTES = 2**29
@@ -19,34 +21,36 @@ _KEPT_BYTES = 2**29
 _NEAREST_SAMPLED = 6
 # Rays that move this many windows sideways are faded out before they can come round.
 _FADE_AT, _FADE_WIDTH, _FADED = 1.75, 0.2, 2.5
+_ROUNDING = 1e-12  # of a kernel built in double precision, whose phases run to thousands of radians
 
 
-@cachetools.cached(
-    cachetools.LRUCache(_KEPT_BYTES, getsizeof=lambda kernel: kernel.nbytes), lock=threading.Lock()
-)
+_KEPT = cachetools.LRUCache[object, Kernel](_KEPT_BYTES, lambda kernel: kernel.quadrant.nbytes)
+
+
+@cachetools.cached(_KEPT, lock=threading.Lock())
 def transfer_function(
     grid: Grid, wavelength: float, distance: float, dtype: np.dtype[np.complexfloating]
-) -> Complex:
-    """The quadrant `[fx, fy]`, from zero to the Nyquist frequency, for a positive distance.
+) -> Kernel:
+    """The kernel for a positive distance.
 
-    A side of M values stands for a transform of 2 (M - 1). Phases are built in double precision
-    and without exp(ikz), whatever `dtype` they are stored in.
+    Phases are built in double precision and without exp(ikz), whatever `dtype` they are stored in.
     """
     # From here on, lengths are in samples.
     wavelength, distance = wavelength / grid.pitch, distance / grid.pitch
     sides = grid.shape[::-1]
-    reach = _reach(wavelength, distance)
+    reach, floor = _reach(wavelength, distance), max(float(np.finfo(dtype).eps), _ROUNDING)
     if reach < min(sides):
         fx, fy = (_frequencies(side + reach) for side in sides)
         quadrant = _angular_spectrum(fx[:, None], fy, wavelength, distance)
     elif _is_resolved(max(sides), wavelength, distance):
-        x, y = (np.arange(side) for side in sides)
-        quadrant = _to_spectrum(_impulse_response(x[:, None], y, wavelength, distance))
+        quadrant = _resolved_spectrum(sides, wavelength, distance, floor)
     else:
         quadrant = _to_spectrum(_band_limited_response(sides, wavelength, distance, reach))
-    stored = np.ascontiguousarray(quadrant, dtype)
+    sizes = np.abs(quadrant).max(axis=1)
+    passed = np.flatnonzero(sizes >= floor * sizes.max())[-1] + 1
+    stored = np.array(quadrant[:passed], dtype, order="C")
     stored.flags.writeable = False
-    return stored
+    return Kernel(stored, 2 * (len(quadrant) - 1))
 
 
 def _reach(wavelength: float, distance: float) -> float:
@@ -86,6 +90,33 @@ def _impulse_response(x: Floats, y: Floats, wavelength: float, distance: float) 
     amplitude = distance / (2 * np.pi * r**2) * (1 / r - 1j * k)
     response: Complex = amplitude * np.exp(1j * k * transverse / (r + distance))
     return response
+
+
+def _resolved_spectrum(
+    sides: tuple[int, ...], wavelength: float, distance: float, floor: float
+) -> Complex:
+    """The transform of the impulse response, which along x falls under `floor` beyond its band.
+
+    For that the response must end smoothly. It does so in a gap between the offsets that matter,
+    if the frequencies saved repay the longer rows.
+    """
+    (columns, rows), sharpness = sides, -math.log(floor)
+
+    def cost(half: int) -> float:
+        gap = 2 * (half - columns) + 1
+        band = (columns + gap / 2) / (wavelength * distance) + sharpness / (math.pi * gap)
+        return half * (1 + 2 * min(2 * band, 1))  # columns take twice the work of rows
+
+    half = min((_frequencies(n * columns / 8).size - 1 for n in range(16, 25)), key=cost)
+    x = np.arange(2 * half - columns + 1)
+    response = _impulse_response(x[:, None], np.arange(rows), wavelength, distance)
+    fall = np.kaiser(len(x) - columns + 1, sharpness).cumsum()
+    response[columns:] *= 1 - fall[:-1, None] / fall[-1]
+    response[columns : half + 1] += response[half:][::-1]  # the other side's tail shares the gap
+    spectrum: Complex = fft.dctn(
+        response[: half + 1], type=1, s=(half + 1, _frequencies(2 * rows).size)
+    )
+    return spectrum
 
 
 def _band_limited_response(
