@@ -127,11 +127,12 @@ def coded(result: xr.Dataset) -> Figure:
 def outage(result: xr.Dataset) -> Figure:
     """How often each port misses the threshold, against launch power."""
     figure, ((ax,),) = new_figure(height=3.0, width=0.65 * WIDTH)
-    for trace in traces(result, "outage"):
-        share = trace.data["outage"].where(trace.data["outage"] > 0)
-        trace.line(ax, trace.data["launch_power_dbm"], np.log10(share))
+    for trace in traces(result, "needed_launch_dbm"):
+        needed = np.sort(trace.data["needed_launch_dbm"].dropna("realization").values)
+        share = np.log10(np.arange(needed.size, 0, -1) / max(needed.size, 1))
+        ax.step(needed, share, trace.dashes, color=trace.color, where="pre", lw=1.0)
     allowed = 1 - float(result["availability"].max())
-    least = min(float(result["outage"].where(result["outage"] > 0).fillna(1).min()), allowed / 2)
+    least = min(1 / result.sizes["realization"], allowed / 2)
     _decades(ax, 10 ** math.floor(math.log10(least)), 1.2)
     _level(ax, allowed, f"{100 * (1 - allowed):g}% availability")
     ax.set(xlabel=LAUNCHED, ylabel="outage probability")
@@ -194,6 +195,7 @@ def _ber_axes(result: xr.Dataset, titles: dict[Axes, str], floor: float = _FLOOR
         _decades(ax, min(floor, threshold / 100), 0.5)
         _level(ax, threshold, f"FEC threshold {threshold:.1e}".replace("e-0", "e-"))
         ax.set_xlabel(title)
+        ax.locator_params("x", steps=[1, 2, 5, 10])
     next(iter(titles)).set_ylabel("BER")
 
 

@@ -24,9 +24,9 @@ PLOTS = (
     Plot(
         "outage",
         "The share of realisations in which a port misses the FEC threshold. A curve ends where "
-        "none does.",
+        "none does, or where no power would help the rest.",
         curves.outage,
-        ("outage",),
+        ("needed_launch_dbm",),
     ),
     Plot(
         "measured",
@@ -93,7 +93,7 @@ def tables(result: xr.Dataset) -> list[Table]:
             "Receivers",
             pd.DataFrame(_port_rows(result, _OF_PORTS)).assign(**_quality(result)),
             f"Penalty is against back to back, {float(first['back_to_back_dbm']):.2f} dBm. "
-            f"EVM, Q and GMI are at {top}.",
+            f"EVM, Q and GMI are at {top}.{_beyond_range(first)}",
         ),
         Table(
             f"Rates of all ports together (Gbit/s), at {top}",
@@ -133,6 +133,16 @@ def assumptions(result: xr.Dataset) -> list[str]:
 
 def _has(result: xr.Dataset, name: str) -> bool:
     return name in result and bool(result[name].notnull().any())
+
+
+def _beyond_range(part: xr.Dataset) -> str:
+    level, powers = float(part["back_to_back_dbm"]), part["power"].values
+    if not (level < powers[0] or level > powers[-1]):
+        return ""
+    return (
+        f" The curves miss the threshold: set ber.power from {level - 4:.0f} dBm to "
+        f"{level + 7:.0f} dBm to see it."
+    )
 
 
 def _port_rows(result: xr.Dataset, titles: dict[str, str]) -> Iterator[dict[str, Any]]:

@@ -53,6 +53,7 @@ def rates(result: xr.Dataset) -> Figure:
     titles = {evm: "EVM (%)", gmi: "GMI (bit/symbol)", total: "all ports (Gbit/s)"}
     for ax, title in titles.items():
         ax.set(xlabel=RECEIVED, ylabel=title)
+        ax.locator_params("x", steps=[1, 2, 5, 10])
         ax.grid(True)
     evm.set_ylim(0, min(evm.get_ylim()[1], 150))
     shown = list(kinds.items())["capacity" not in result :]

@@ -12,9 +12,9 @@ from oamlink.core.workers import SERIAL, Workers
 from oamlink.transceiver import metrics, waveform
 from oamlink.transceiver.coding import coded_errors
 from oamlink.transceiver.count import Count, Rules, count_rows
+from oamlink.transceiver.couplings import PowerCoupling, checked
 from oamlink.transceiver.intervals import mean_interval, quantile_interval
 from oamlink.transceiver.link import Link, noise_dbm
-from oamlink.transceiver.measured import PowerCoupling
 from oamlink.transceiver.mimo import Channel, Rows
 from oamlink.transceiver.modem import Complexes, Floats
 from oamlink.transceiver.noise import noise_densities, osnr_over_snr_db
@@ -23,6 +23,7 @@ from oamlink.transceiver.settings import BerSettings, Transceiver
 from oamlink.transceiver.trials import generator
 
 _GMI_SYMBOLS = 8192
+_MOST_SLOW_BITS = 10**10
 _WEAKEST_DB = -200.0  # a port with less of its own signal has no received power to speak of
 
 
@@ -30,10 +31,15 @@ def check(transceiver: Transceiver, ber: BerSettings, ports: int, wavelength: fl
     """Refuse, before any work, what `detect` could not do."""
     transceiver.check_ports(ports)
     noise_dbm(transceiver, ber.threshold, wavelength)
+    if (transceiver.sampling or ber.engine == "commpy") and ber.bits > _MOST_SLOW_BITS:
+        raise InputError(
+            f"ber.bits of {ber.bits:,} would take days on waveforms or with commpy: give at most "
+            f"{_MOST_SLOW_BITS:,}"
+        )
 
 
 def detect(
-    coupling: Coupling,
+    h: ArrayLike | Coupling,
     transceiver: Transceiver | None = None,
     ber: BerSettings | None = None,
     seed: int = 0,
@@ -44,15 +50,14 @@ def detect(
     pictures: bool = True,
     points: Points | None = None,
 ) -> xr.Dataset:
-    """Everything that the receivers make of `coupling`; docs/transceiver.md lists the variables.
+    """Everything that the receivers make of `h`; docs/transceiver.md lists the variables.
 
     `power` is the mean received power of a port's own signal. At each point all ports are launched
     together, `launch_offsets` dB apart, at the level that gives the port in question that power.
     """
     transceiver, ber = transceiver or Transceiver(), ber or BerSettings()
+    coupling = checked(h, transceiver)
     check(transceiver, ber, coupling.ports, wavelength)
-    if isinstance(coupling, PowerCoupling):
-        coupling.check(transceiver)
     offsets = np.zeros(coupling.ports) if launch_offsets is None else np.asarray(launch_offsets)
     if offsets.shape != (coupling.ports,) or not np.isfinite(offsets).all():
         raise InputError(f"give a finite launch offset for each of the {coupling.ports} ports")
@@ -161,6 +166,7 @@ def _thresholds(
             found[f"available_launch{suffix}_dbm"] = "port", _finite(each)
             found[f"link_launch{suffix}_dbm"] = _finite(every)
         found["availability"] = availability
+        found["needed_launch_dbm"] = ("realization", "port"), needed + offsets
         found["outage"] = ("port", "power"), np.mean(needed[..., None] > launches, axis=0)
     return found
 

@@ -12,6 +12,7 @@ from oamlink.core.columns import Column, is_number, plain, split_title
 from oamlink.core.errors import InputError
 from oamlink.core.tables import Table, read_table
 from oamlink.core.units import UNITS
+from oamlink.transceiver.couplings import PowerCoupling, checked
 from oamlink.transceiver.settings import MAX_PORTS, Measured, Transceiver
 
 _RX = ("rx", "receiver", "received", "output", "out", "to", "demux", "detected")
@@ -19,26 +20,10 @@ _TX = ("tx", "transmitter", "transmitted", "input", "in", "from", "mux", "launch
 _POWERS = {"linear": 1.0, "%": 0.01} | {unit: float(size) for unit, size in UNITS["power"].items()}
 
 
-class PowerCoupling(Coupling):
-    """A coupling of which only the powers are known."""
-
-    def check(self, transceiver: Transceiver) -> None:
-        """Refuse settings whose result would depend on the unknown phases."""
-        for key, allowed in (("equalizer", "none"), ("phases", "drifting")):
-            if (given := getattr(transceiver, key)) != allowed:
-                raise InputError(
-                    f'transceiver.{key} = "{given}" needs the phases of the coupling, but only '
-                    f'powers were measured: give a complex matrix, or use "{allowed}"'
-                )
-
-
 def coupling(measured: Measured, transceiver: Transceiver) -> Coupling:
     """The coupling that `measured` gives, checked against the transceiver that will use it."""
     result = _read(measured) if measured.matrix else from_crosstalk(measured.crosstalk)
-    transceiver.check_ports(result.ports)
-    if isinstance(result, PowerCoupling):
-        result.check(transceiver)
-    return result
+    return checked(result, transceiver)
 
 
 def from_crosstalk(crosstalk_db: ArrayLike) -> PowerCoupling:

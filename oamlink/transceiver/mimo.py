@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from oamlink.channels.coupling import Coupling
 from oamlink.core.errors import InputError
+from oamlink.transceiver.couplings import checked
 from oamlink.transceiver.modem import Complexes, Floats, Modem
 from oamlink.transceiver.settings import Equalizer, Transceiver
 
@@ -125,9 +126,7 @@ def rows_for(
     h: ArrayLike | Coupling, snr_db: float | None, noise_db: float | None, transceiver: Transceiver
 ) -> Rows:
     """The decision variables for one of the two ways to state the noise."""
-    coupling = h if isinstance(h, Coupling) else Coupling(h)
-    transceiver.check_ports(coupling.ports)
-    channel = Channel(coupling.ensemble, transceiver.equalizer)
+    channel = Channel(checked(h, transceiver).ensemble, transceiver.equalizer)
     given = [value for value in (snr_db, noise_db) if value is not None]
     if len(given) != 1:
         raise InputError("give the noise once: as snr_db, or as noise_db relative to launch power")

@@ -48,6 +48,19 @@ def cell_of(symbol: complex, side: int, half_step: float) -> int:
     return column * side + int(min(max(symbol.imag * scale + side / 2, 0.0), top))
 
 
+@numba.njit(cache=True, inline="always")
+def clearance(symbol: complex, side: int, half_step: float) -> float:
+    """The distance to the nearest boundary between the regions of `cell_of`."""
+    if side == 0:
+        turned = symbol * _OCTANT_TURN
+        x, y = abs(turned.real), abs(turned.imag)
+        return float(min(x, y, abs(x - y) * 0.5**0.5))
+    scale, last = 0.5 / half_step, side / 2 - 1
+    x, y = abs(symbol.real) * scale, abs(symbol.imag) * scale
+    steps = min(abs(x - min(np.rint(x), last)), abs(y - min(np.rint(y), last)))
+    return float(2 * half_step * steps)
+
+
 @numba.njit(cache=True)
 def _cells(symbols: Complexes, side: int, half_step: float) -> Integers:
     cells = np.empty(symbols.size, np.int64)

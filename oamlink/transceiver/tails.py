@@ -104,11 +104,9 @@ def _tail(
     # Every format is sub-Gaussian, so the saddle point lies above both of these.
     tilt = (distance + math.sqrt(distance**2 + 4 * variance)) / (2 * variance)
     tilt = max(tilt, (distance - peak) / sigma**2)
-    level = math.inf
+    level, zero, one = math.inf, np.int64(0), np.int64(1)  # literals would be compiled apart
     for _ in range(200):
-        moment = _generating(sizes, shares, series, drifting, tilt, 0.0, np.int64(0), np.int64(1))[
-            0
-        ].real
+        moment = _generating(sizes, shares, series, drifting, tilt, 0.0, zero, one)[0].real
         trial = tilt * (peak - distance) + (tilt * sigma) ** 2 / 2 + math.log(moment / tilt)
         if trial >= level:
             break
@@ -170,7 +168,7 @@ def _generating(
     start: int,
     nodes: int,
 ) -> Complexes:
-    """E exp(s X) at s = tilt + i step (start + node), over exp(tilt peak) so that it cannot overflow."""
+    """E exp(s X) at s = tilt + i step (start + node), over exp(tilt peak) against overflow."""
     product, term = np.empty(nodes, np.complex128), np.empty(nodes, np.complex128)
     product[:] = 1
     for index in range(sizes.shape[0]):

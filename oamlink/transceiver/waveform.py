@@ -12,6 +12,7 @@ from oamlink.core.errors import InputError
 from oamlink.transceiver.adaptive import equalize
 from oamlink.transceiver.carrier import recover_phase
 from oamlink.transceiver.count import Count, Rules, with_spread
+from oamlink.transceiver.couplings import checked
 from oamlink.transceiver.metrics import evm, gmi
 from oamlink.transceiver.mimo import Channel, white_noise
 from oamlink.transceiver.modem import Complexes, Floats, Integers, Modem, modem
@@ -134,8 +135,7 @@ def simulate(
     each port, each is judged as if all receivers had its noise. `bits` and `errors` are as in
     `count_errors`, and count data alone: neither training nor pilots.
     """
-    coupling = h if isinstance(h, Coupling) else Coupling(h)
-    transceiver.check_ports(coupling.ports)
+    coupling = checked(h, transceiver)
     level = np.asarray(noise_db, dtype=np.float64)
     if level.shape not in ((), (coupling.ports,)) or np.isnan(level).any():
         raise InputError(f"noise_db of {noise_db} will not do: give one number, or one a port")

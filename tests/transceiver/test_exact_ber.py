@@ -59,16 +59,9 @@ def by_regions(pushes, snr_db, name, weights=None):
     sigma = np.sqrt(10 ** (-snr_db / 10) / 2)
 
     def chances(values, axis):
-        levels, which = np.unique(axis.round(9), return_inverse=True)
-        edges = np.r_[
-            -np.inf,
-            (
-                axis[np.unique(which, return_index=True)[1]][1:]
-                + axis[np.unique(which, return_index=True)[1]][:-1]
-            )
-            / 2,
-            np.inf,
-        ]
+        _, first, which = np.unique(axis.round(9), return_index=True, return_inverse=True)
+        levels = axis[first]
+        edges = np.r_[-np.inf, (levels[1:] + levels[:-1]) / 2, np.inf]
         low, high = ((edge - values[:, None]) / sigma for edge in (edges[:-1], edges[1:]))
         return np.where(low > 0, q(low) - q(high), q(-high) - q(-low))[:, which]
 
