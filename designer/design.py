@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from oamlink.channels.settings import Optics, Port
+from oamlink.channels.settings import OpticalPath, Optics, Port
+from oamlink.channels.terminal import Footprint
 from oamlink.core.cache import cached
 from oamlink.core.errors import InputError, suggest
 from oamlink.core.workers import SERIAL, Workers
@@ -16,6 +17,7 @@ from oamlink.designer.catalog import Catalog
 from oamlink.designer.geometry import Real, distinct
 from oamlink.designer.metasurface import Atoms, Metasurface, steepest_angle
 from oamlink.designer.model import check_span
+from oamlink.designer.optimize.arrangement import arrange, check_wishes
 from oamlink.designer.palette import Palette, find_palette
 from oamlink.designer.phase import level_phases, nearest_level, phase_map
 from oamlink.designer.settings import MetasurfaceSettings, Variant
@@ -31,10 +33,11 @@ def check(
     if variant not in VARIANTS:
         raise InputError(f"there is no variant '{variant}': {suggest(variant, VARIANTS)}")
     plan = blueprint(settings, optics)
-    if plan.saved and variant in ("designed", "optimized"):
+    if _is_saved(variant, plan):
         ports = plan.reopen(ports).ports
-    elif variant == "optimized" and settings.planes > 1:
-        ports = ()  # several surfaces are met at normal incidence
+    elif variant == "optimized":
+        ports = arrange(plan, settings, ports, optics).ports
+        check_wishes(plan, settings.optimize, steepest_angle(ports))
     else:
         ports = plan.aim(ports, optics)
     if variant in ("designed", "optimized"):
@@ -54,10 +57,10 @@ def design(
 ) -> Metasurface:
     """The multiplexer of these ports. `optics` gives the wavelength, and the lens to keep clear."""
     plan = check(variant, settings, ports, optics)
-    if plan.saved and (variant == "designed" or (variant == "optimized" and plan.saved.history)):
+    if _is_saved(variant, plan):
         return plan.reopen(ports)
     if variant == "optimized":
-        raise InputError("the optimized variant is not available: use designed")
+        return _optimized(plan, settings, ports, optics, seed, workers)
     surface = ideal(plan, plan.aim(ports, optics))
     if variant == "ideal":
         return surface
@@ -69,6 +72,65 @@ def design(
     weights = plan.catalog.weights(settings.network)
     palette = _palette(plan.catalog, weights, plan.wavelength, wishes, seed, used, workers)
     return placed(surface, palette, settings.levels)
+
+
+def footprint(
+    variant: Variant,
+    plan: Blueprint,
+    settings: MetasurfaceSettings,
+    ports: Sequence[Port],
+    optics: Optics,
+) -> Footprint:
+    """Where the ports and surfaces of a checked variant will stand."""
+    if _is_saved(variant, plan):
+        saved = plan.reopen(ports)
+        return Footprint(saved.ports, saved.spot or saved.waist, plan.grid, saved.planes)
+    if variant == "optimized":
+        placed = arrange(plan, settings, ports, optics)
+        return Footprint(placed.ports, placed.waist, plan.grid, placed.planes)
+    return Footprint(plan.aim(ports, optics), plan.waist, plan.grid)
+
+
+def _is_saved(variant: Variant, plan: Blueprint) -> bool:
+    """A file of the genetic design is only the start of `optimized`."""
+    if plan.saved is None:
+        return False
+    return variant == "designed" or (variant == "optimized" and bool(plan.saved.history))
+
+
+def _optimized(
+    plan: Blueprint,
+    settings: MetasurfaceSettings,
+    ports: Sequence[Port],
+    optics: Optics,
+    seed: int,
+    workers: Workers,
+) -> Metasurface:
+    from oamlink.designer.optimize.job import optimized
+
+    placed, wishes = arrange(plan, settings, ports, optics), settings.optimize
+    start = None
+    if placed.planes == 1:
+        start = design("designed", settings, ports, optics, seed, workers).phases(workers)
+    # Only what shapes the atoms may key the cache.
+    distance = optics.path.distance if wishes.distance is None else wishes.distance
+    aligned = optics.sized(plan.waist, plan.wavelength).model_copy(
+        update={"path": OpticalPath(distance=distance), "wavelength": plan.wavelength}
+    )
+    rules = settings.model_dump(include={"network", "min_feature", "min_gap"})
+    shaping = MetasurfaceSettings(**rules, optimize=wishes.shaping)
+    bare = tuple(port.model_copy(update={"launch_offset": 0.0}) for port in placed.ports)
+    surface = optimized(
+        plan.catalog,
+        plan.catalog.weights(settings.network),
+        replace(placed, ports=bare),
+        aligned,
+        shaping,
+        start,
+        seed * shaping.optimize.tolerance.is_given,
+        workers,
+    )
+    return replace(surface, ports=placed.ports, waist=plan.waist)
 
 
 def ideal(plan: Blueprint, ports: tuple[Port, ...]) -> Metasurface:

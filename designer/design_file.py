@@ -18,7 +18,7 @@ from oamlink.designer.palette import Palette
 from oamlink.designer.search import Found
 
 KIND, FORMAT = "design", 1
-_NUMBERS = ("wavelength", "waist", "spacing")
+_NUMBERS = ("wavelength", "waist", "spacing", "deflection", "spot")
 _MAPS = ("phase", "ideal_efficiency", "quantized_efficiency")
 
 

@@ -61,6 +61,8 @@ class Metasurface:
     or a position, and a beam of `waist`. The two efficiencies are the `Multiplexer`'s.
 
     `palette` records the genetic search, and `history` an optimisation: series by its step.
+    That also finds the largest `deflection`, and may narrow the beams to a waist of `spot`;
+    `waist` then only sizes the telescope.
     """
 
     catalog: Catalog
@@ -75,6 +77,8 @@ class Metasurface:
     quantized_efficiency: Real | None = None
     palette: Palette | None = None
     history: dict[str, Real] = field(default_factory=dict)
+    deflection: float = 0.0
+    spot: float = 0.0
 
     def __post_init__(self) -> None:
         if self.phase is None and self.atoms is None:
@@ -134,7 +138,7 @@ class Metasurface:
             planes=tuple(jones),
             pitch=self.catalog.period,
             ports=self.ports,
-            waist=self.waist,
+            waist=self.spot or self.waist,
             reflective=self.catalog.mode == "reflection",
             spacing=self.spacing,
             mirror=self.mirror,

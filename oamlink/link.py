@@ -18,6 +18,7 @@ from oamlink.designer.blueprint import blueprint
 from oamlink.designer.describe import describe
 from oamlink.designer.fabrication import check_fabrication
 from oamlink.designer.metasurface import Metasurface
+from oamlink.designer.optimize.assess import assess
 from oamlink.designer.settings import Fabrication, MetasurfaceSettings
 from oamlink.designer.settings import Variant as SurfaceKind
 from oamlink.production import Device, couple_made, transmitter, yields
@@ -80,14 +81,16 @@ def checked(scenario: Scenario, variant: Variant) -> Setup:
     if variant.kind == "modes":
         train.check(optics, scenario.ports, plan.waist)
         return setup
-    design.check(cast(SurfaceKind, variant.kind), settings, scenario.ports, optics)
-    if variant.kind in ("designed", "optimized"):
+    kind = cast(SurfaceKind, variant.kind)
+    design.check(kind, settings, scenario.ports, optics)
+    if kind in ("designed", "optimized"):
         check_fabrication(plan.catalog, scenario.fabrication)
-    planes = settings.planes if variant.kind == "optimized" else 1
-    if planes == 1 and not (plan.saved and plan.saved.planes > 1):
-        ports = plan.aim(scenario.ports, optics)
-        train.check(optics, ports, plan.waist, plan.grid.shape[0], plan.grid.pitch)
-    return replace(setup, atoms=planes * plan.grid.shape[0] ** 2)
+    placed, side = (
+        design.footprint(kind, plan, settings, scenario.ports, optics),
+        plan.grid.shape[0],
+    )
+    train.check(optics, placed.ports, placed.waist, side, plan.grid.pitch, placed.planes)
+    return replace(setup, atoms=placed.planes * side**2)
 
 
 def devices(batch: Sequence[Setup], workers: Workers) -> list[Device | None]:
@@ -145,6 +148,8 @@ def propagate(
     else:
         coupled = train.couple(first, first, optics, seed, workers=workers)
     planes = device.planes if isinstance(device, Metasurface) else 0
+    if isinstance(device, Metasurface) and device.history:
+        coupled = coupled.assign(deflection_deg=np.degrees(device.deflection), spot=device.spot)
     return _merge(coupled.assign(planes=planes), beams.purity(first, optics))
 
 
@@ -209,11 +214,19 @@ def receive(
 def portraits(
     batch: Sequence[Setup], built: Sequence[Device | None], workers: Workers
 ) -> list[xr.Dataset]:
-    """What only a report's figures need: phase maps, atoms, the search and the beams."""
-    return [
-        _portrait(device, *setup.optical_inputs, workers) if device else xr.Dataset()
-        for setup, device in zip(batch, built, strict=True)
-    ]
+    """What only a report's figures need: phase maps, atoms, the search and the beams.
+
+    Beside an optimised design, every surface is also assessed over apertures and its tolerance.
+    """
+    tolerances = [s.metasurface.optimize.tolerance for s in batch if s.kind == "optimized"]
+    tolerance = max(tolerances, key=lambda given: given.is_given, default=None)
+    found = []
+    for setup, device in zip(batch, built, strict=True):
+        parts = [_portrait(device, *setup.optical_inputs, workers)] if device else []
+        if tolerance and isinstance(device, Metasurface):
+            parts.append(assess(device, setup.optics, tolerance, setup.scenario.seed, workers))
+        found.append(_merge(*parts))
+    return found
 
 
 @cached

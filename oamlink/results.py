@@ -33,6 +33,7 @@ _OF_LINKS = (
     "yield_low",
     "yield_high",
     "mode_dependent_loss_db",
+    "deflection_deg",
 )
 _OF_BANDS = ("band_from", "band_to", "band_is_open", "wdm_channels", "wdm_capacity")
 _BER_COLUMNS = {

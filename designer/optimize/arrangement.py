@@ -1,15 +1,29 @@
 """Where the ports and the surfaces of an optimised device stand."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
 
 from oamlink.channels.field import Grid
-from oamlink.channels.settings import PORT_SEPARATION, Port
+from oamlink.channels.multiplexer import check_ports
+from oamlink.channels.settings import PORT_SEPARATION, Optics, Port, check_modes
+from oamlink.core.errors import InputError
+from oamlink.core.units import show
+from oamlink.designer.blueprint import Blueprint
+from oamlink.designer.materials import refractive_index
+from oamlink.designer.model import check_span
+from oamlink.designer.optimize.settings import OptimizeSettings
+from oamlink.designer.settings import MetasurfaceSettings
 
 MAX_BYTES = 8e9
-# Of the surface's width: the widest chosen spot, and the ring that the spots may reach to.
-_SPOT, _RING = 1 / 15, 0.5
+_SPOT = 1 / 15  # of the surface's width: the waist of a spot that has to be narrowed
 # In waists: between neighbouring spots, and from a spot to the edge of the surface.
 _APART, _TO_EDGE = 1.12 * PORT_SEPARATION, 2.2
+_MOST_ON_A_RING = 9
+_SPACING = 0.2
 
 
 @dataclass(frozen=True)
@@ -22,3 +36,117 @@ class Arrangement:
     planes: int = 1
     spacing: float = 0.0
     mirror: complex = 1.0
+
+
+def arrange(
+    plan: Blueprint, settings: MetasurfaceSettings, ports: Sequence[Port], optics: Optics
+) -> Arrangement:
+    """Ports with angles on one surface, or with positions on the first of several."""
+    _check_memory(plan.grid, settings.planes, len(ports))
+    if settings.planes == 1:
+        return Arrangement(plan.grid, plan.aim(ports, optics), plan.waist)
+    wishes, width = settings.optimize, plan.grid.width
+    placed, waist = _spots(check_modes(tuple(ports)), plan)
+    check_ports(placed, plan.grid, waist, plan.wavelength)
+    # Far enough for a spot to spread, and for the outermost to reach the axis.
+    outermost = max(math.hypot(*port.center) for port in placed)
+    spacing = wishes.spacing or max(
+        _SPACING * width * waist / plan.wavelength,
+        (outermost + waist) / math.tan(wishes.max_deflection),
+    )
+    mirror = 1 + 0j
+    if plan.catalog.mode == "reflection":
+        index = complex(refractive_index(wishes.mirror, plan.wavelength))
+        mirror = (1 - index) / (1 + index)
+    return Arrangement(plan.grid, placed, waist, settings.planes, spacing, mirror)
+
+
+def check_wishes(plan: Blueprint, wishes: OptimizeSettings, port_angle: float) -> None:
+    """Refuse a band that the cell does not cover, or a device that torch does not have."""
+    for side in (-0.5, 0.5) if wishes.tolerance.band else ():
+        edge = plan.wavelength + side * wishes.tolerance.band
+        try:
+            check_span("wavelength", edge, plan.catalog.limits.wavelength)
+            plan.catalog.check(edge, port_angle)
+        except InputError as error:
+            raise InputError(f"metasurface.optimize.tolerance.band is too wide: {error}") from None
+    if wishes.device != "cpu":
+        import torch
+
+        kind, _, number = wishes.device.partition(":")
+        count = getattr(torch, kind).device_count()
+        if int(number or 0) >= count:
+            raise InputError(
+                f'metasurface.optimize.device is "{wishes.device}", and torch finds {count} such '
+                'devices here: give "cpu", or install a torch that was built for it'
+            )
+
+
+def _spots(ports: tuple[Port, ...], plan: Blueprint) -> tuple[tuple[Port, ...], float]:
+    """The ports at normal incidence, each with a position, and the waist of their spots."""
+    given = [port.position is not None for port in ports]
+    if any(given) and not all(given):
+        raise InputError(
+            f"port {given.index(True)} has a position and port {given.index(False)} has none: "
+            "give every port one, or none to have them laid out"
+        )
+    half = plan.grid.width / 2
+    if all(given):
+        places = [port.center for port in ports]
+        waist = plan.waist
+        if waist == MetasurfaceSettings().waist:  # the default suits a single surface
+            pairs = (pair for pair in combinations(ports, 2) if pair[0].axis == pair[1].axis)
+            nearest = min((math.dist(a.center, b.center) for a, b in pairs), default=math.inf)
+            waist = max(_narrowed(plan, min(nearest / _APART, half / _TO_EDGE)), _least(plan))
+    else:
+        # The two polarisations of one charge share a fibre.
+        charges = sorted({port.charge for port in ports})
+        pattern = _pattern(len(charges))
+        waist = _narrowed(plan, half / (np.abs(pattern).max() + _TO_EDGE))
+        if waist < _least(plan):
+            atoms = 2 * _least(plan) * (np.abs(pattern).max() + _TO_EDGE) / plan.grid.pitch
+            raise InputError(
+                f"spots of at least {show(_least(plan), 'length')} for {len(charges)} charges "
+                f"need {math.ceil(atoms)} atoms a side: raise metasurface.atoms or its waist"
+            )
+        places = [np.round(waist * pattern[charges.index(p.charge)], 9).tolist() for p in ports]
+    updates = ({"angle": None, "position": (x + 0.0, y + 0.0)} for x, y in places)
+    return tuple(p.model_copy(update=u) for p, u in zip(ports, updates, strict=True)), waist
+
+
+def _least(plan: Blueprint) -> float:
+    """The narrowest spot whose light stays within credible angles."""
+    return 2 * max(plan.wavelength, plan.grid.pitch)
+
+
+def _narrowed(plan: Blueprint, widest: float) -> float:
+    """The waist that the settings give, if there is room for it."""
+    if plan.waist <= widest:
+        return plan.waist
+    return float(min(widest, max(_SPOT * plan.grid.width, _least(plan))))
+
+
+def _pattern(count: int) -> np.ndarray:
+    """Places `[spot, xy]` in waists: a ring, or for many spots a hexagonal patch."""
+    if count == 1:
+        return np.zeros((1, 2))
+    if count <= _MOST_ON_A_RING:
+        turns = np.exp(2j * np.pi * (np.arange(count) + 0.5) / count)
+        points = turns * _APART / (2 * math.sin(math.pi / count))
+    else:
+        steps = np.arange(-count, count + 1)
+        lattice = _APART * (steps + np.exp(1j * np.pi / 3) * steps[:, None]).ravel()
+        points = lattice[np.argsort(np.abs(lattice - 0.1 - 0.03j))[:count]]
+        points -= points.mean()
+    return np.stack([points.real, points.imag], -1)
+
+
+def _check_memory(grid: Grid, planes: int, ports: int) -> None:
+    """Gradients keep each port's field at each surface, and some thirty maps of each surface."""
+    size = 8.0 * math.prod(grid.shape) * (planes * (3 * ports + 30) + 4 * ports)
+    if size > MAX_BYTES:
+        raise InputError(
+            f"optimising {ports} ports on {planes} x {grid.shape[0]} x {grid.shape[1]} atoms needs "
+            f"about {size / 1e9:.3g} GB, and the limit is {MAX_BYTES / 1e9:g} GB: lower "
+            "metasurface.atoms or metasurface.planes"
+        )

@@ -58,13 +58,7 @@ class AtomTable:
 
     def transmission(self, sizes: Tensor, wavelength: float) -> Tensor:
         """`[plane, polarization, y, x]` of atoms of `sizes[plane, side, y, x]`."""
-        planes, _, rows, columns = sizes.shape
-        table = torch.view_as_real(self.values[wavelength]).movedim(-1, 1).flatten(0, 1)
-        places = (2 * sizes / self.largest.clamp(min=1) - 1).flip(1).movedim(1, -1)
-        parts = functional.grid_sample(
-            table.expand(planes, -1, -1, -1), places, padding_mode="border", align_corners=True
-        )
-        return torch.complex(*parts.view(planes, 2, 2, rows, columns).unbind(2))
+        return _interpolated(self.values[wavelength], sizes)
 
     def atoms(self, sizes: Tensor) -> Atoms:
         """The nearest atoms on the fabrication grid."""
@@ -97,8 +91,9 @@ class Menu:
         best = torch.stack(
             [torch.stack([((1 - s) * row + s * y).argmax(1) for row in x]) for s in _SHARES]
         )
-        self.sizes = candidates[:, best].float()
-        self.values = values[:, rows, columns][:, best]
+        self.sizes = candidates[:, best].float().movedim(0, 1)  # [page, side, x phase, y phase]
+        self._wanted = torch.stack(torch.meshgrid(phases, phases, indexing="ij"))
+        self.table, self.wavelength = table, wavelength
         shares = torch.tensor(_SHARES, device=table.device)
         self._edges = (shares[1:] + shares[:-1]) / 2
 
@@ -108,26 +103,53 @@ class Menu:
         lit = light + floor
         return torch.bucketize(lit[:, 1] / lit.sum(1), self._edges)
 
-    def choose(self, entries: Tensor, pages: Tensor, phases: Tensor) -> Tensor:
-        """`sizes` or `values` of the atoms for `phases[plane, polarization, y, x]`."""
-        x, y = ((phases * (PHASES / (2 * math.pi))).round().long() % PHASES).unbind(1)
-        return entries.flatten(1)[:, (pages * PHASES + x) * PHASES + y].movedim(0, 1)
+    def transmission(
+        self, pages: Tensor, phases: Tensor, wavelength: float, bias: float = 0.0
+    ) -> Tensor:
+        """`[plane, polarization, y, x]` of the atoms for `phases`, blurred so that it has slopes.
+
+        Where the best atom jumps, across a gap in the cell's coverage, the blur dims the light.
+        """
+        values = self.table.transmission(self.sizes + bias, wavelength)
+        for axis in (2, 3):
+            values = (values.roll(1, axis) + 2 * values + values.roll(-1, axis)) / 4
+        wrapped = functional.pad(values, (0, 1, 0, 1), "circular").movedim(0, 1).flatten(1, 2)
+        x, y = (phases * (PHASES / (2 * math.pi))).remainder(PHASES).unbind(1)
+        return _interpolated(wrapped, torch.stack([x + pages * (PHASES + 1), y], 1))
+
+    def choose(self, pages: Tensor, phases: Tensor) -> Tensor:
+        """The sizes `[plane, side, y, x]` of the atoms for `phases[plane, polarization, y, x]`."""
+        return self.sizes.movedim(0, 1).flatten(1)[:, _entries(pages, phases)].movedim(0, 1)
 
     def offsets(self, pages: Tensor, phases: Tensor, light: Tensor) -> Tensor:
         """The common phases `[plane, polarization, 1, 1]` that put most light on good atoms.
 
         No link sees them, but they decide where a gap in the cell's coverage falls.
         """
-        turns = torch.arange(PHASES, device=phases.device) * (2 * math.pi / PHASES)
-        wanted = torch.stack(torch.meshgrid(turns, turns, indexing="ij"))
-        merit = torch.fft.fft2((self.values * torch.exp(-1j * wanted[:, None])).real)
-        cells = torch.arange(merit[0].numel(), device=phases.device)
-        chosen = self.choose(cells[None], pages, phases)[:, 0]
+        values = self.table.transmission(self.sizes, self.wavelength)
+        merit = torch.fft.fft2((values * torch.exp(-1j * self._wanted)).real).movedim(0, 1)
         best = []
-        for entries, weights in zip(chosen, light, strict=True):
-            usage = torch.stack([entries.ravel().bincount(w.ravel(), len(cells)) for w in weights])
-            total = torch.fft.ifft2(
-                (merit * torch.fft.fft2(usage.view(merit.shape)).conj()).sum((0, 1))
-            )
-            best.append(wanted.flatten(1)[:, total.real.argmax()])
+        for entries, weights in zip(_entries(pages, phases), light, strict=True):
+            usage = [entries.ravel().bincount(w.ravel(), merit[0].numel()) for w in weights]
+            spectrum = torch.fft.fft2(torch.stack(usage).view(merit.shape))
+            total = torch.fft.ifft2((merit * spectrum.conj()).sum((0, 1)))
+            best.append(self._wanted.flatten(1)[:, total.real.argmax()])
         return torch.stack(best)[..., None, None]
+
+
+def _entries(pages: Tensor, phases: Tensor) -> Tensor:
+    """Each atom's place in the flattened menu."""
+    x, y = ((phases * (PHASES / (2 * math.pi))).round().long() % PHASES).unbind(1)
+    return (pages * PHASES + x) * PHASES + y
+
+
+def _interpolated(table: Tensor, places: Tensor) -> Tensor:
+    """`table[polarization, row, column]` at fractional `places[plane, (row, column), y, x]`."""
+    planes, _, rows, columns = places.shape
+    channels = torch.view_as_real(table).movedim(-1, 1).flatten(0, 1)
+    scale = 2 / (places.new_tensor(table.shape[1:]) - 1).clamp(min=1)
+    spots = torch.stack([places[:, n] * scale[n] - 1 for n in (1, 0)], -1)
+    parts = functional.grid_sample(
+        channels.expand(planes, -1, -1, -1), spots, padding_mode="border", align_corners=True
+    )
+    return torch.complex(*parts.view(planes, 2, 2, rows, columns).unbind(2))

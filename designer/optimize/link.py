@@ -1,7 +1,7 @@
 """The link as torch sees it: from each atom's transmission to loss, crosstalk and purity.
 
 Unrotated atoms do not mix the polarisations, so a surface is a pair of complex maps, and each
-polarisation is a scalar problem. Both ends are the same device, so light crosses it only once.
+polarisation is a scalar problem. Where both ends are the same device, light crosses it only once.
 """
 
 import math
@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from cachetools import LRUCache, cached
 from scipy import linalg, special
 from torch import Tensor
 
@@ -25,6 +26,7 @@ from oamlink.designer.optimize.operators import propagate, transform
 # The optical train, which judges a design, refines its first pitch at least twofold.
 _REFINEMENT = 1.5
 _FAINT = 1e-12
+_KEPT = 32  # lenses: those of a band's few wavelengths outlast those of random poses
 
 
 @dataclass(frozen=True)
@@ -45,19 +47,20 @@ class Figures:
     purity: Tensor
 
 
-@dataclass(frozen=True)
-class _Lens:
-    """From the last surface to just outside one end's lens, in that end's own axes."""
-
-    transform: Transform
-    pupil: Tensor
-
-
 class Link:
-    """Two facing copies of a device whose surfaces are sampled on `grid`."""
+    """Two facing devices whose surfaces are sampled on `grid`.
+
+    `optics` are aligned. The grid between the lenses has room for poses up to `tilt` and `offset`.
+    """
 
     def __init__(
-        self, arrangement: Arrangement, optics: Optics, grid: Grid, device: str = "cpu"
+        self,
+        arrangement: Arrangement,
+        optics: Optics,
+        grid: Grid,
+        device: str = "cpu",
+        tilt: float = 0.0,
+        offset: float = 0.0,
     ) -> None:
         self.arrangement, self.optics, self.grid, self.device = arrangement, optics, grid, device
         ports = arrangement.ports
@@ -67,14 +70,19 @@ class Link:
         }
         self._order = np.argsort(np.concatenate(list(self.groups.values()))).tolist()
         footprint = Footprint(ports, arrangement.waist, arrangement.grid, arrangement.planes)
-        sampling = Sampling(optics, footprint, footprint)
+        furthest = optics.path.model_copy(
+            update={"tilt": tilt, "offset": offset, "offset_y": offset}
+        )
+        sampling = Sampling(optics.model_copy(update={"path": furthest}), footprint, footprint)
         self.lens_grid = sampling.still_grid(sampling.first_pitch() / _REFINEMENT)
         self._beams: dict[float, dict[int, Tensor]] = {}
-        self._lenses: dict[Pose, tuple[_Lens, _Lens]] = {}
-        self._transforms: dict[tuple[object, ...], Transform] = {}
+        self._transform = cached(LRUCache(_KEPT), repr)(self._new_transform)
+        self._pupil = cached(LRUCache(_KEPT), repr)(self._new_pupil)
+        peers = [[a is not b and a.axis == b.axis for a in ports] for b in ports]
+        self._peers = torch.tensor(peers, device=device)
         self._rim = self._tensor(np.sqrt(elements.pupil(self.lens_grid, ends(optics)[0].diameter)))
-        bases = [self._own_charge(port.charge) for port in ports]
-        self._bases = self._tensor(np.conj(bases))
+        bases = {charge: self._own_charge(charge) for charge in {port.charge for port in ports}}
+        self._bases = self._tensor(np.conj([bases[port.charge] for port in ports]))
 
     def beams(self, wavelength: float) -> dict[int, Tensor]:
         """The ports' incident fields `[port, y, x]` for each polarisation."""
@@ -92,47 +100,47 @@ class Link:
         """From one surface to the next, or back; without the mirror's loss."""
         return propagate(fields, self.grid.pitch, wavelength, direction * self.arrangement.spacing)
 
-    def figures(self, masks: Tensor, pose: Pose) -> Figures:
-        """What surfaces of transmission `masks[plane, polarization, y, x]` make of the link."""
-        near, far = self._ends(pose)
-        nominal = self._ends(Pose(pose.wavelength))[0]
-        mirrors = abs(self.arrangement.mirror) ** (2 * (self.arrangement.planes - 1))
-        flipped = -2 if self.optics.mounting == "x" else -1
-        own, others, beams = [], [], []
-        for axis, planes in enumerate(masks.unbind(1)):
-            if axis not in self.groups:
-                continue
-            leaving = self._leaving(axis, planes, pose.wavelength)
-            lenses = {id(lens.transform): lens.transform for lens in (nominal, near, far)}
-            at = {key: transform(leaving, lens) for key, lens in lenses.items()}
-            launched = at[id(near.transform)] * near.pupil
-            arriving = propagate(
-                launched, self.lens_grid.pitch, pose.wavelength, self.optics.path.distance
-            )
-            accepted = at[id(far.transform)].flip(flipped) * far.pupil
-            h = accepted.flatten(1) @ arriving.flatten(1).T * (self.lens_grid.pitch**2 * mirrors)
-            power = h.real**2 + h.imag**2
-            own.append(power.diagonal())
-            others.append((power - power.diagonal().diag()).sum(1))
-            beams.append(at[id(nominal.transform)])
-        signal, leaked, fields = (torch.cat(parts)[self._order] for parts in (own, others, beams))
-        return Figures(
-            -10 * torch.log10(signal + _FAINT),
-            10 * torch.log10(leaked / (signal + _FAINT) + _FAINT),
-            self._purity(fields),
-        )
-
-    def _leaving(self, axis: int, planes: Tensor, wavelength: float) -> Tensor:
-        first, *rest = planes.unbind()
-        fields = self.beams(wavelength)[axis] * first
-        for plane in rest:
-            fields = self.hop(fields, wavelength) * plane
+    def incident(self, axis: int, masks: Tensor, wavelength: float) -> list[Tensor]:
+        """One polarisation's fields `[port, y, x]` as they meet each surface."""
+        fields = [self.beams(wavelength)[axis]]
+        for mask in masks[:-1, axis].unbind():
+            fields.append(self.hop(fields[-1] * mask, wavelength))
         return fields
+
+    def leaving(self, masks: Tensor, wavelength: float) -> Tensor:
+        """Every port's field after surfaces of transmission `masks[plane, polarization, y, x]`."""
+        parts = [self.incident(a, masks, wavelength)[-1] * masks[-1, a] for a in self.groups]
+        return torch.cat(parts)[self._order]
+
+    def figures(self, pose: Pose, leaving: Tensor, far_leaving: Tensor | None = None) -> Figures:
+        """What the link makes of the fields that leave the transmitter.
+
+        The receiver is the same device, unless it has its own `far_leaving`.
+        """
+        near, far = ends(self.optics.model_copy(update={"wavelength": pose.wavelength}))
+        moved, turned = replace(near, center=pose.offset), replace(far, tilt=pose.tilt)
+        launched = accepted = beams = transform(leaving, self._transform(near))
+        if any(pose.offset):
+            launched = transform(leaving, self._transform(moved))
+        if far_leaving is not None or far.telescope != near.telescope:
+            other = leaving if far_leaving is None else far_leaving
+            accepted = transform(other, self._transform(far))
+        grid, distance = self.lens_grid, self.optics.path.distance
+        arriving = propagate(launched * self._pupil(moved), grid.pitch, pose.wavelength, distance)
+        accepted = accepted.flip(-2 if self.optics.mounting == "x" else -1) * self._pupil(turned)
+        mirrors = abs(self.arrangement.mirror) ** (2 * (self.arrangement.planes - 1))
+        power = _power(accepted.flatten(1) @ arriving.flatten(1).T * (grid.pitch**2 * mirrors))
+        signal, leaked = power.diagonal() + _FAINT, (power * self._peers).sum(1)
+        return Figures(
+            -10 * torch.log10(signal),
+            10 * torch.log10(leaked / signal + _FAINT),
+            self._purity(beams),
+        )
 
     def _purity(self, fields: Tensor) -> Tensor:
         inside = (fields * self._rim).flatten(1)
         own = (self._bases @ inside[..., None])[..., 0]
-        return _power(own) / (_power(inside) + _FAINT)
+        return _power(own).sum(1) / (_power(inside).sum(1) + _FAINT)
 
     def _own_charge(self, charge: int) -> Complex:
         """Orthonormal rows that span the fields of this charge that the surface can launch."""
@@ -147,25 +155,17 @@ class Link:
         basis = linalg.orth(weighted, rcond=1e-6).T * np.exp(1j * charge * grid.azimuth.ravel())
         return np.pad(basis, ((0, count - len(basis)), (0, 0)))
 
-    def _ends(self, pose: Pose) -> tuple[_Lens, _Lens]:
-        if pose not in self._lenses:
-            near, far = ends(self.optics.model_copy(update={"wavelength": pose.wavelength}))
-            self._lenses[pose] = (
-                self._lens(replace(near, center=pose.offset)),
-                self._lens(replace(far, tilt=pose.tilt)),
-            )
-        return self._lenses[pose]
+    def _new_transform(self, end: End) -> Transform:
+        """From the last surface to just outside one end's lens, in that end's own axes."""
+        lens = end.optics.wavelength, end.standoff, end.focal_length
+        return scaled_transform(self.grid, self.lens_grid, *lens, (-end.center[0], -end.center[1]))
 
-    def _lens(self, end: End) -> _Lens:
-        center = (-end.center[0], -end.center[1])
-        key = (end.optics.wavelength, end.standoff, end.focal_length, center)
-        if key not in self._transforms:
-            self._transforms[key] = scaled_transform(self.grid, self.lens_grid, *key)
-        return _Lens(self._transforms[key], self._tensor(end.pupil(self.lens_grid)[0]))
+    def _new_pupil(self, end: End) -> Tensor:
+        return self._tensor(end.pupil(self.lens_grid)[0])
 
     def _tensor(self, values: object) -> Tensor:
         return torch.from_numpy(np.asarray(values, np.complex64)).to(self.device)
 
 
 def _power(values: Tensor) -> Tensor:
-    return (values.real**2 + values.imag**2).sum(-1)
+    return values.real**2 + values.imag**2

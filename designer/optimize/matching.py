@@ -5,20 +5,22 @@ import math
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from oamlink.channels.modes import laguerre_gauss
 from oamlink.channels.terminal import ends
+from oamlink.designer.optimize.band import Band
 from oamlink.designer.optimize.link import Link
 
 _SWEEPS = 25
 _INERTIA = 0.02
 
 
-def match(link: Link, band: Tensor) -> Tensor:
+def match(link: Link, band: Band) -> Tensor:
     """Phases `[plane, polarization, y, x]` that take each port's beam to its Laguerre-Gauss mode.
 
     Each surface in turn takes the phase that best joins the light coming from the ports to the
-    light coming back from the modes. `band` weighs the spatial frequencies that it may use.
+    light coming back from the modes. `link` is on the grid of `band`; the phases, on the atoms.
     """
     wavelength, planes = link.optics.wavelength, link.arrangement.planes
     masks = torch.ones((planes, 2, *link.grid.shape), dtype=torch.complex64, device=link.device)
@@ -28,7 +30,11 @@ def match(link: Link, band: Tensor) -> Tensor:
         targets = torch.from_numpy(modes.astype(np.complex64)).to(link.device)
         for _ in range(_SWEEPS):
             _sweep(link, masks[:, axis], beams, targets, band)
-    return masks.angle()
+    real, imaginary = (
+        functional.interpolate(part, link.arrangement.grid.shape, mode="bicubic")
+        for part in (masks.real, masks.imag)
+    )
+    return torch.atan2(imaginary, real)
 
 
 def _mode_waist(link: Link) -> float:
@@ -38,7 +44,7 @@ def _mode_waist(link: Link) -> float:
     return max(math.sqrt(area * link.grid.width / lens.diameter), link.arrangement.waist)
 
 
-def _sweep(link: Link, masks: Tensor, beams: Tensor, targets: Tensor, band: Tensor) -> None:
+def _sweep(link: Link, masks: Tensor, beams: Tensor, targets: Tensor, band: Band) -> None:
     wavelength = link.optics.wavelength
     wanted = [targets]
     for mask in masks[1:].flip(0):
@@ -50,6 +56,6 @@ def _sweep(link: Link, masks: Tensor, beams: Tensor, targets: Tensor, band: Tens
         joined = (asked * torch.exp(-1j * arrival.angle())).sum(0)
         # Where there is little light, the surface stays as it was.
         joined += _INERTIA * joined.abs().max() * mask
-        mask[:] = torch.sgn(torch.fft.ifft2(torch.fft.fft2(joined) * band))
+        mask[:] = torch.sgn(band.smoothed(joined))
         if wanted:
             beams = link.hop(beams * mask, wavelength)

@@ -1,6 +1,7 @@
 """The `[metasurface.optimize]` table of a scenario."""
 
 import math
+from typing import Self
 
 from pydantic import Field
 
@@ -88,3 +89,10 @@ class OptimizeSettings(Settings):
     device: str = Field(
         "cpu", pattern=r"^(cpu|mps|cuda(:\d+)?)$", description='For torch: "cpu", "cuda" or "mps".'
     )
+
+    @property
+    def shaping(self) -> Self:
+        """Without the keys that only judge a design, or that its arrangement has taken up."""
+        tolerance = self.tolerance.model_dump(exclude={"draws"}) if self.robust else {}
+        kept = self.model_dump(exclude={"tolerance", "robust", "distance", "spacing", "mirror"})
+        return type(self)(**kept, tolerance=Tolerance(**tolerance))

@@ -1,0 +1,45 @@
+"""The gratings that a surface may use, and the coarse grid that is enough to carry them."""
+
+import math
+
+import numpy as np
+import torch
+from scipy import fft
+from torch import Tensor
+
+from oamlink.channels.field import Grid
+
+_ROOM = 1.35  # the coarse grid's Nyquist frequency over the band's edge
+_TAPER = 0.2  # of the band, over which it falls to nothing
+
+
+class Band:
+    """Spatial frequencies up to `edge`, of maps on `lattice`. `grid` has the same width."""
+
+    def __init__(self, lattice: Grid, edge: float, device: str = "cpu") -> None:
+        side = lattice.shape[0]
+        count = min(side, max(16, fft.next_fast_len(math.ceil(2 * _ROOM * edge * lattice.width))))
+        self.grid = Grid(count, lattice.width / count)
+        orders = np.rint(fft.fftfreq(count, 1 / count)).astype(int)
+        frequency = orders / lattice.width
+        inside = (1 - np.hypot(frequency, frequency[:, None]) / edge) / _TAPER
+        window = np.sin(np.pi / 2 * np.clip(inside, 0, 1)) ** 2
+        # Both grids are centred on the axis, so their first samples are not in one place.
+        shift = np.exp(1j * np.pi * frequency * (self.grid.pitch - lattice.pitch))
+        self._orders = torch.from_numpy(orders % side).to(device)
+        self._window = torch.from_numpy(window.astype(np.float32)).to(device)
+        self._shifted = self._window * torch.from_numpy(np.outer(shift, shift)).to(
+            device, torch.complex64
+        )
+
+    def sampled(self, maps: Tensor) -> Tensor:
+        """Maps on the lattice as maps on `grid`, without their steeper gratings."""
+        rows = torch.fft.fft(maps, norm="forward").index_select(-1, self._orders)
+        spectrum = torch.fft.fft(rows, dim=-2, norm="forward").index_select(-2, self._orders)
+        coarse: Tensor = torch.fft.ifft2(spectrum * self._shifted, norm="forward")
+        return coarse
+
+    def smoothed(self, maps: Tensor) -> Tensor:
+        """Maps on `grid` without their steeper gratings."""
+        smooth: Tensor = torch.fft.ifft2(torch.fft.fft2(maps) * self._window)
+        return smooth

@@ -1,0 +1,33 @@
+"""How far the surfaces turn the light that the link relies on."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from oamlink.designer.optimize.link import Link, Pose
+
+KEPT = 0.99  # of each port's coupled amplitude
+
+
+def largest_deflection(link: Link, masks: Tensor) -> float:
+    """The angle of the steepest grating that any port needs on any surface.
+
+    A port's coupling is linear in each surface, so it is a sum over that surface's gratings. Those
+    up to this angle give `KEPT` of it. Light that steeper ones scatter is lost, and does not count.
+    """
+    wavelength, grid = link.optics.wavelength, link.grid
+    leaving = link.leaving(masks, wavelength).requires_grad_()
+    (wanted,) = torch.autograd.grad(link.figures(Pose(wavelength), leaving).loss_db.sum(), leaving)
+    sines = torch.fft.fftfreq(grid.shape[0], grid.pitch / wavelength, device=masks.device)
+    sines, order = torch.hypot(sines, sines[:, None]).ravel().sort()
+    steepest = 0
+    for axis, group in link.groups.items():
+        back, arriving = wanted[group], link.incident(axis, masks, wavelength)
+        for mask in masks[:, axis].flip(0):
+            terms = torch.fft.fft2(back.conj() * arriving.pop()) * torch.fft.ifft2(mask)
+            sums = terms.real.flatten(1)[:, order].cumsum(1)
+            short = (sums / sums[:, -1:] < KEPT).any(0).nonzero()
+            steepest = max(steepest, int(short.max()) + 1 if len(short) else 0)
+            back = link.hop(back * mask.conj(), wavelength, -1) if arriving else back
+    return math.asin(min(float(sines[steepest]), 1))

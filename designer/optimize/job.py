@@ -1,0 +1,85 @@
+"""An optimised metasurface: designed once, with progress shown, and resumed if interrupted."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from oamlink.channels.settings import Optics
+from oamlink.core.cache import MISSING, cached, entry, recall, remember
+from oamlink.core.workers import Workers
+from oamlink.designer.catalog import Catalog
+from oamlink.designer.metasurface import Metasurface
+from oamlink.designer.optimize.arrangement import Arrangement
+from oamlink.designer.optimize.deflection import largest_deflection
+from oamlink.designer.optimize.descent import HISTORY, Descent
+from oamlink.designer.phase import Phase
+from oamlink.designer.settings import MetasurfaceSettings
+
+CHECKPOINT_SECONDS = 5.0
+
+
+@cached
+def optimized(
+    catalog: Catalog,
+    weights: Path | None,
+    arrangement: Arrangement,
+    optics: Optics,
+    settings: MetasurfaceSettings,
+    start: Phase | None,
+    seed: int,
+    workers: Workers,
+) -> Metasurface:
+    """Atoms for aligned `optics`, from the phases `start` or else from wavefront matching.
+
+    `weights` is only here to key the cache by the shipped network.
+    """
+    final = entry(optimized, catalog, weights, arrangement, optics, settings, start, seed, workers)
+    checkpoint = final.with_suffix(".unfinished.npz")
+    model = catalog.model(workers, settings.network)
+    with _one_thread():
+        descent = Descent(model, arrangement, optics, settings, seed)
+        with workers.progress("Optimising atoms", descent.steps) as advance:
+            state = recall(checkpoint)
+            descent.begin(start) if state is MISSING else descent.resume(state)
+            advance(descent.step)
+            saved = time.monotonic()
+            while descent.step < descent.steps:
+                descent.advance()
+                if time.monotonic() - saved >= CHECKPOINT_SECONDS:
+                    remember(checkpoint, descent.state())
+                    saved = time.monotonic()
+                advance()
+        masks = descent.table.transmission(descent.values.round(), optics.wavelength)
+        deflection = largest_deflection(descent.exact, masks)
+    with suppress(OSError):
+        checkpoint.unlink()
+    return Metasurface(
+        catalog,
+        optics.wavelength,
+        atoms=descent.table.atoms(descent.values),
+        ports=arrangement.ports,
+        spot=arrangement.waist,
+        spacing=arrangement.spacing,
+        mirror=arrangement.mirror,
+        history=dict(zip(HISTORY, descent.history.T, strict=True)),
+        deflection=deflection,
+    )
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Leave the cores to the propagator, whose threads would wait on those that torch spins.
+
+    Sums then run in one order, so that the design does not depend on the number of cores.
+    """
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        torch.set_num_threads(before)
