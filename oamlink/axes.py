@@ -80,11 +80,23 @@ def resolve_axes(axes: Axes, base: Settings, folder: Path | None, together: bool
     for key, values in axes.items():
         tried = [base.replace({**first, key: value}, folder).to_dict() for value in values]
         resolved[key] = tuple(_value_at(data, key) for data in tried)
+        if quantity_of(field_at(type(base), key)):
+            resolved[key] = _zero_like_the_rest(resolved[key])
         texts = [repr(value) for value in resolved[key]]
         if len(set(texts)) < len(texts):
             twice = next(values[index] for index, text in enumerate(texts) if text in texts[:index])
             raise InputError(f"'{key}' takes {twice!r} twice: list each value once")
     return resolved
+
+
+def _zero_like_the_rest(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Beside "10 urad", zero reads better as "0 urad" than as "0 deg"."""
+    parts = [value.split() if isinstance(value, str) else [] for value in values]
+    units = [words[1] for words in parts if len(words) == 2 and words[0] != "0"]
+    return tuple(
+        f"0 {units[0]}" if units and words[:1] == ["0"] else value
+        for value, words in zip(values, parts, strict=True)
+    )
 
 
 def _value_at(data: Any, key: str) -> Any:

@@ -208,7 +208,8 @@ def receive(
     """The electrical stage of one link."""
     points = read_points(data.ber) if data.ber else None
     options: dict[str, Any] = {"wavelength": wavelength, "pictures": pictures, "points": points}
-    return detect.detect(Coupling(h), transceiver, ber, seed, launch_offsets, workers, **options)
+    coupling = measured.coupling(data, transceiver) if data.replaces_optics else Coupling(h)
+    return detect.detect(coupling, transceiver, ber, seed, launch_offsets, workers, **options)
 
 
 def portraits(

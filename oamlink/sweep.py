@@ -90,8 +90,9 @@ def _along(parts: Sequence[xr.Dataset], axis: Axis) -> xr.Dataset:
 
 def _stack(parts: Sequence[xr.Dataset], dimension: str, labels: Sequence[Any]) -> xr.Dataset:
     """Datasets along a new dimension; what one of them lacks is NaN."""
+    empty = {name: part[name].values[:0] for part in parts for name in part.indexes}
     stacked = xr.concat(
-        parts,
+        [part.assign_coords({n: empty[n] for n in empty if n not in part.dims}) for part in parts],
         dimension,
         data_vars="all",
         coords="different",

@@ -75,7 +75,7 @@ def needed_dbm(result: xr.Dataset) -> xr.DataArray:
 def _sentence(one: xr.Dataset) -> str:
     loss, crosstalk = (worst(one, name).item() for name in ("loss_db", "crosstalk_db"))
     leak = f"worst crosstalk {crosstalk:.1f} dB" if math.isfinite(crosstalk) else "no crosstalk"
-    optical = f"worst loss {loss:.2f} dB, {leak}"
+    optical = f"worst loss {loss:z.2f} dB, {leak}"
     if "yield" in one:
         low, share, high = (one[f"yield{end}"].item() for end in ("_low", "", "_high"))
         optical += f", yield {share:.1%} ({low:.1%} to {high:.1%})"
@@ -142,7 +142,8 @@ def sweep_table(result: xr.Dataset) -> Table:
     columns["launch (dBm)"] = needed_dbm(result)
     note = _NOTE
     if "link_launch_dbm" in result:
-        columns["from"], columns["to"] = (result[f"link_launch_{e}_dbm"] for e in ("low", "high"))
+        for end in ("low", "high"):
+            columns[f"95% {end} (dBm)"] = result[f"link_launch_{end}_dbm"]
         note += " Where the link fades, launch is for the availability, with its 95% interval."
     if "yield" in result:
         columns["yield (%)"] = 100 * result["yield"]

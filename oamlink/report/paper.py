@@ -32,7 +32,7 @@ def tables(result: xr.Dataset) -> list[Table]:
     note = (
         f"Paper: {CITATION}. Received powers are the worst port's. The simulated link is perfectly "
         "aligned, so it is far cleaner than the measured one; that gap is not fitted away. "
-        "`oamlink run as-built` shows which impairments would close it."
+        "The scenario as-built shows which impairments would close it."
     )
     return [Table("Beside the paper", frame, note)]
 

@@ -18,6 +18,7 @@ from oamlink.report.table import port_labels
 from oamlink.results import axes_of
 
 _MAX_CURVES = 8
+_FLOOR_DB = -70  # crosstalk under this matters to no receiver, and would flatten the rest
 _MARKERS = "osD^v<>P"
 
 
@@ -28,18 +29,33 @@ def plots(result: xr.Dataset) -> list[Plot]:
         return []
     along, *others = _by_length(axes)
     held = f" Where more than {_MAX_CURVES} would crowd it, an even choice of values is drawn."
-    chosen = [Plot("sweep", f"The worst port against {along.key}.{held * bool(others)}", _lines)]
+    floor = f" Crosstalk under {_FLOOR_DB} dB is drawn at that level."
+    floor *= bool((_drawn_crosstalk(result) == _FLOOR_DB).any())
+    caption = f"The worst port against {along.key}.{held * bool(others)}{floor}"
+    chosen = [Plot("sweep", caption, _lines)]
     if others and along.numbers and others[0].numbers and len(others[0].values) > 2:
         caption = "The worst port over two keys; any further key is at its first value."
         chosen.append(Plot("sweep-map", f"{caption} Blank: the link never closes.", _maps))
     if not others and "charge" in result and result["charge"].ndim == 1:
-        chosen.append(Plot("sweep-ports", f"Each port against {along.key}.", _ports))
+        chosen.append(Plot("sweep-ports", f"Each port against {along.key}.{floor}", _ports))
     caption = f"The worst port's BER against launch power; the FEC threshold is dotted.{held}"
+    if _few(axes) != axes:
+        caption += " Other keys are at their first values."
     return [*chosen, Plot("sweep-ber", caption, _ber)]
 
 
 def _by_length(axes: list[Axis]) -> list[Axis]:
     return sorted(axes, key=lambda axis: (axis.numbers is None, -len(axis.values)))
+
+
+def _few(axes: list[Axis]) -> list[Axis]:
+    """The axes that one panel can show as curves: all, or else the longest."""
+    fits = math.prod(len(axis.values) for axis in axes) <= _MAX_CURVES
+    return axes if fits else _by_length(axes)[:1]
+
+
+def _drawn_crosstalk(result: xr.Dataset) -> xr.DataArray:
+    return result["crosstalk_db"].clip(_FLOOR_DB).where(result["loss_db"].count("port") > 1)
 
 
 def _metrics(result: xr.Dataset, axes: list[Axis]) -> dict[str, xr.DataArray]:
@@ -53,7 +69,7 @@ def _metrics(result: xr.Dataset, axes: list[Axis]) -> dict[str, xr.DataArray]:
     else:
         found = {
             "loss (dB)": worst(result, "loss_db"),
-            "crosstalk (dB)": worst(result, "crosstalk_db"),
+            "crosstalk (dB)": _drawn_crosstalk(result).max("port"),
         }
     found[launch] = needed_dbm(result)
     if "yield" in result:
@@ -61,22 +77,41 @@ def _metrics(result: xr.Dataset, axes: list[Axis]) -> dict[str, xr.DataArray]:
     return {title: values.where(np.isfinite(values)) for title, values in found.items()}
 
 
-def place(panel: Any, axis: Axis, which: str = "x") -> np.ndarray:
-    """Label one side of a panel for `axis`, and return where its values lie."""
-    side, numbers = getattr(panel, f"{which}axis"), np.array(axis.numbers or [math.inf], float)
+def place(panel: Any, axis: Axis) -> np.ndarray:
+    """Label the foot of a panel for `axis`, and return where its values lie."""
+    numbers = np.array(axis.numbers or [math.inf], float)
     if not np.isfinite(numbers).all():
         positions = np.arange(len(axis.values))
         labels = [plain(label) for label in axis.labels]
         slant = {"rotation": 30, "ha": "right"} if len("".join(labels)) > 24 else {}
-        side.set_ticks(positions, labels, **slant)
-        side.set_label_text(axis.key)
+        panel.set_xticks(positions, labels, **slant)
+        panel.set(xlabel=axis.key, xlim=(-0.5, len(labels) - 0.5))
         return positions
-    unit, size = unit_for(abs(numbers).max(), axis.kind) if axis.kind else ("", 1.0)
     steps = np.diff(np.sort(numbers))
-    if numbers.min() > 0 and len(steps) > 1 and steps.max() > 5 * steps.min():
-        getattr(panel, f"set_{which}scale")("log")
-    side.set_label_text(f"{axis.key} ({unit.replace('u', 'µ')})" if unit else axis.key)
-    return numbers / size
+    if 0 < 20 * numbers.min() < numbers.max() and steps.max() > 5 * steps.min():
+        panel.set_xscale("log")
+    title, scaled = _in_one_unit(axis)
+    panel.set_xlabel(title)
+    return scaled
+
+
+def _in_one_unit(axis: Axis) -> tuple[str, np.ndarray]:
+    """The title of a numeric axis, and its values in the unit that the title names."""
+    numbers = np.array(axis.numbers, float)
+    if not axis.kind:
+        return axis.key, numbers
+    unit, size = unit_for(abs(numbers[np.isfinite(numbers)]).max(initial=0), axis.kind)
+    return f"{axis.key} ({unit.replace('u', 'µ')})", numbers / size
+
+
+def _cells(side: Any, axis: Axis) -> np.ndarray:
+    """Label one side of a map, a cell to each value, and return the values' order there."""
+    title, scaled = _in_one_unit(axis)
+    order = np.argsort(scaled)
+    ticks = np.arange(len(order))[:: -(-len(order) // 7)]
+    side.set_ticks(ticks, [f"{value:.4g}" for value in scaled[order][ticks]])
+    side.set_label_text(title)
+    return order
 
 
 def _curves(axes: list[Axis]) -> Iterator[tuple[str, str, dict[str, int]]]:
@@ -120,13 +155,22 @@ def _lines(result: xr.Dataset) -> Figure:
             shade = colors[label or name] = color if others else COLORS[index % len(COLORS)]
             curve = values.isel(variant=index, **at)
             _trace(panel, along, curve, shade, index * bool(others))
-            bounds = _bounds(result, title)
-            if bounds:
+            if bounds := _bounds(result, title):
                 low, high = (bound.isel(variant=index, **at).values for bound in bounds)
-                panel.vlines(place(panel, along), low, high, color=shade, lw=0.7)
+                _interval(panel, place(panel, along), low, curve.values, high, shade)
         panel.set_ylabel(title)
     _legend(figure, colors, variants if others else [])
     return figure
+
+
+def _interval(
+    panel: Any, x: np.ndarray, low: np.ndarray, value: np.ndarray, high: np.ndarray, color: str
+) -> None:
+    """A bar at each point, which ends in an arrow where it has no upper bound."""
+    bounded = np.isfinite(high)
+    top = np.where(bounded, high, 2 * value - low)
+    panel.vlines(x, low, top, color=color, lw=0.7)
+    panel.plot(x[~bounded], top[~bounded], "^", color=color)
 
 
 def _bounds(result: xr.Dataset, title: str) -> list[xr.DataArray]:
@@ -145,6 +189,7 @@ def _ports(result: xr.Dataset) -> Figure:
     }
     figure, panels = new_figure(1, 3, 3.0, sharex=True)
     colors = dict(zip(port_labels(result), COLORS, strict=False))
+    result = result.assign(crosstalk_db=_drawn_crosstalk(result))
     for panel, (name, title) in zip(panels[0], titles.items(), strict=True):
         for (port, color), index in product(enumerate(colors.values()), range(len(variants))):
             _trace(panel, along, result[name].isel(variant=index, port=port), color, index)
@@ -161,27 +206,31 @@ def _maps(result: xr.Dataset) -> Figure:
         shown = values.isel({axis.key: 0 for axis in rest}).transpose("variant", up.key, across.key)
         limits = {"vmin": shown.min().item(), "vmax": shown.max().item()} if shown.count() else {}
         for panel, name, grid in zip(column, variants, shown.values, strict=True):
-            x, y = place(panel, across), place(panel, up, "y")
-            ordered = grid[np.ix_(np.argsort(y), np.argsort(x))]
-            mesh = panel.pcolormesh(np.sort(x), np.sort(y), ordered, cmap=MATRIX_MAP, **limits)
+            ordered = grid[np.ix_(_cells(panel.yaxis, up), _cells(panel.xaxis, across))]
+            mesh = panel.imshow(ordered, cmap=MATRIX_MAP, aspect="auto", **limits)
             panel.set_title(plain(name))
         figure.colorbar(mesh, ax=column, location="bottom", label=title.replace(" power", ""))
     return figure
 
 
 def _ber(result: xr.Dataset) -> Figure:
-    variants, colors = list(result["variant"].values), {}
-    figure, ((panel,),) = new_figure(height=3.6)
-    for (label, color, at), index in product(_curves(axes_of(result)), range(len(variants))):
-        point, colors[label] = result.isel(variant=index, **at), color
-        launch, ber = worst_ber(point["launch_power_dbm"].values, point["ber"].values)
-        panel.semilogy(launch, ber, color=color, markevery=4, mfc="none", **_look(index))
-    for threshold in np.unique(result["threshold"]):
-        panel.axhline(threshold, color="k", ls=":", lw=0.8)
-    panel.set(xlabel="launch power per port (dBm)", ylabel="BER of the worst port")
-    panel.set_ylim(min(1e-9, result["threshold"].min().item() / 100), 0.5)
-    panel.grid(True)
-    _legend(figure, colors, variants)
+    axes, variants, colors = axes_of(result), result["variant"].values, {}
+    result = result.isel({axis.key: 0 for axis in axes if axis not in _few(axes)})
+    rows = -(-len(variants) // 3)
+    figure, panels = new_figure(rows, min(len(variants), 3), 0.6 + 2.5 * rows, sharey=True)
+    for panel, name in zip(panels.flat, variants, strict=False):
+        for label, color, at in _curves(_few(axes)):
+            point, colors[label] = result.sel(variant=name).isel(at), color
+            panel.semilogy(*worst_ber(point["launch_power_dbm"].values, point["ber"].values), color)
+        for threshold in np.unique(result["threshold"]):
+            panel.axhline(threshold, color="k", ls=":", lw=0.8)
+        panel.set(xlabel="launch power per port (dBm)", title=plain(name))
+        panel.set_ylim(min(1e-9, result["threshold"].min().item() / 100), 0.6)
+        panel.grid(True)
+    for panel in panels.flat[len(variants) :]:
+        panel.set_axis_off()
+    figure.supylabel("BER of the worst port", fontsize="medium")
+    _legend(figure, colors, [])
     return figure
 
 

@@ -157,17 +157,18 @@ def test_a_band_ends_where_the_needed_power_has_risen_by_the_penalty():
 
 def test_walk_off_narrows_the_band_in_one_mounting_only(small):
     sweep = {"wavelength": {"from": "1500 nm", "to": "1600 nm", "step": "10 nm"}}
-    changes = {"compare": ["ideal"], "metasurface.design_wavelength": "1550 nm"}
+    alone = [{"charge": 0, "angle": "-20 deg"}]  # a Gaussian beam, whose loss alone ends the band
+    changes = {"compare": ["ideal"], "ports": alone, "metasurface.design_wavelength": "1550 nm"}
     result = oamlink.run(small.replace({**changes, "sweep": sweep | {"mounting": ["x", "y"]}}), 1)
     cancelled, added = (result["band_to"] - result["band_from"]).values.ravel()
     # Each end's beam walks off by sin(20 deg) d / wavelength; the divergence is wavelength / pi w.
     divergence = 1.55e-6 / (np.pi * 25e-6)
     gaussian = 1.55e-6 * divergence * np.sqrt(1 / 4.343) / np.sin(np.radians(20))
-    assert added == pytest.approx(gaussian, rel=0.2)
+    assert added == pytest.approx(gaussian, rel=0.05)
     assert cancelled > 2 * added
     channels = result["wdm_channels"].sel(mounting="y").item()
     assert channels == pytest.approx(added * 3e8 / 1.55e-6**2 / 50e9, rel=0.05)
-    assert result["wdm_capacity"].sel(mounting="y").item() == channels * 2 * 50e9
+    assert result["wdm_capacity"].sel(mounting="y").item() == channels * 50e9
 
 
 def test_a_candidate_impairment_is_found_from_the_crosstalk_that_it_gives(small):
