@@ -23,7 +23,8 @@ _NO_LIGHT = 1e-300
 def end_lines(source: Source, through_lens: Floats) -> Floats:
     """Split, quantisation, atoms and aperture of one end, in dB as `[line, port]`."""
     device = source.device
-    ideal = quantized = actual = np.ones(len(device.ports))
+    actual: Floats = np.ones(len(device.ports))
+    ideal = quantized = actual
     if not isinstance(device, Modes):
         actual = source.per_port(source.powers)
         if device.is_grating:

@@ -4,7 +4,9 @@ Only rows that hold light are transformed along x. Then a few columns at a time 
 transformed, filtered, transformed back and cropped while they sit in cache.
 """
 
+import math
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -24,6 +26,8 @@ _SKEW = 8
 # Padded samples in the least piece of work that is worth handing to another thread.
 _PIECE = 2**16
 _PIECES_A_THREAD = 16
+_KEPT_SCRATCH_BYTES, _CACHE_LINE = 2**28, 64
+_LOCAL = threading.local()
 
 
 class Kernel(NamedTuple):
@@ -49,7 +53,7 @@ def convolve(values: Complex, kernel: Kernel, conjugate: bool) -> Complex:
 
     def filter_fields(threads: int, start: int, stop: int) -> None:
         # Rows' spectra as [block of rows, fx, row], which both passes read in long runs.
-        work = np.empty((blocks, width, _LINES), fields.dtype)
+        work = _scratch((blocks, width, _LINES), fields.dtype)
         for field, result in zip(fields[start:stop], out[start:stop], strict=True):
             _share(partial(_rows_forward, field, work), blocks, pieces / 2, threads)
             _share(partial(_columns, work, rows, quadrant, scale), strips, pieces, threads)
@@ -62,6 +66,16 @@ def convolve(values: Complex, kernel: Kernel, conjugate: bool) -> Complex:
     if whole < len(fields):
         filter_fields(threads, whole, len(fields))
     return out.reshape(values.shape)
+
+
+def _scratch(shape: tuple[int, ...], dtype: np.dtype[np.complexfloating]) -> Complex:
+    """This thread's working memory. Fresh pages would add a tenth to the time of a large field."""
+    size = math.prod(shape) * dtype.itemsize
+    if size > _KEPT_SCRATCH_BYTES:
+        return np.empty(shape, dtype)
+    if len(getattr(_LOCAL, "memory", ())) < size + _CACHE_LINE:
+        _LOCAL.memory = np.empty(size + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, _LOCAL.memory, -_LOCAL.memory.ctypes.data % _CACHE_LINE)
 
 
 def _share(task: Callable[[int, int], None], count: int, pieces: float, threads: int) -> None:

@@ -9,6 +9,8 @@ from oamlink.core.errors import InputError
 
 # Ports may overlap by -40 dB, which can lift a lossless link's singular values by this much.
 _GAIN_TOLERANCE = 0.02
+# Fields in single precision leave crosstalk not far below this from rounding alone.
+NO_CROSSTALK_DB = -120.0
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -77,11 +79,18 @@ def loss_db(h: ArrayLike) -> NDArray[np.float64]:
 
 
 def crosstalk_db(h: ArrayLike) -> NDArray[np.float64]:
-    """The other entries' power in each row over its own, as `[..., port]`; -inf if none."""
+    """The other entries' power in each row over its own, as `[..., port]`.
+
+    It is -inf where there is none, or no more than `NO_CROSSTALK_DB`.
+
+    >>> crosstalk_db([[1, 1e-16], [1e-3, 1]])
+    array([-inf, -60.])
+    """
     power = np.abs(np.asarray(h)) ** 2
     others = np.sum(power * (1 - np.eye(power.shape[-1])), axis=-1)
     with np.errstate(invalid="ignore"):
-        return np.where(others > 0, decibels(others) + loss_db(h), -np.inf)
+        level = decibels(others) + loss_db(h)
+    return np.where(level > NO_CROSSTALK_DB, level, -np.inf)
 
 
 def decibels(power: ArrayLike) -> NDArray[np.float64]:

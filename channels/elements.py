@@ -54,7 +54,8 @@ def pupil(grid: Grid, diameter: float, center: Pair = (0.0, 0.0)) -> Floats:
     This is the weight of one pass through the circle in an overlap integral.
     """
     radius = np.hypot(grid.x - finite("center", center[0]), grid.y - finite("center", center[1]))
-    return np.clip((positive("diameter", diameter) / 2 - radius) / grid.pitch + 0.5, 0, 1)
+    depth: Floats = (positive("diameter", diameter) / 2 - radius) / grid.pitch
+    return (depth + 0.5).clip(0, 1)
 
 
 def aperture(field: Field, diameter: float, center: Pair = (0.0, 0.0)) -> Field:

@@ -94,7 +94,7 @@ class Powers:
 
 def power_through(fields: Complex, share: Floats, grid: Grid) -> Floats:
     """The power of each of `fields[k]` behind an aperture that passes `share` of each sample."""
-    return np.array([np.vdot(field, field * share).real for field in fields]) * grid.pitch**2
+    return np.array([np.vdot(field, field * share).real * grid.pitch**2 for field in fields])
 
 
 @cached
@@ -152,7 +152,9 @@ class _Walk:
 
 def _open(amplitude: Complex, power: Floats) -> Floats:
     """The share of each sample that no hard edge covers: 1 all over a grey filter."""
-    return np.divide(np.abs(amplitude) ** 2, power, out=np.zeros(power.shape), where=power > 0)
+    share = np.zeros(power.shape)
+    np.divide(np.abs(amplitude) ** 2, power, out=share, where=power > 0)
+    return share
 
 
 def _shared_edges(near: Floats, far: Floats, zone: float) -> Floats:
@@ -162,7 +164,7 @@ def _shared_edges(near: Floats, far: Floats, zone: float) -> Floats:
     the Fresnel `zone`, in samples, has spread it. Without this a short path converges slowly.
     """
     cut = near * far > 0
-    both = np.divide(1, np.maximum(near, far), out=np.ones(cut.shape), where=cut)
+    both: Floats = np.divide(1, np.maximum(near, far), out=np.ones(cut.shape), where=cut)
     return 1 + (both - 1) * math.exp(-2 * zone)
 
 
@@ -179,7 +181,8 @@ def _taper(grid: Grid, margin: float) -> Floats:
 def _leakage(extinction_db: float | None) -> Complex:
     """A lossless Jones matrix that leaks each polarisation into the other, in quadrature."""
     leak = 0.0 if extinction_db is None else 10 ** (-extinction_db / 20)
-    return np.array([[1, 1j * leak], [1j * leak, 1]]) / math.hypot(1, leak)
+    kept = 1 / math.hypot(1, leak)
+    return np.array([[kept, 1j * leak * kept], [1j * leak * kept, kept]])
 
 
 def _beacon(end: End, grid: Grid, waist: float) -> Complex:

@@ -115,7 +115,8 @@ def _whole(name: str, value: ArrayLike) -> np.ndarray:
 
 def _position(grid: Grid, center: Pair) -> Complex:
     """x + iy of each sample, from `center`."""
-    return grid.x - finite("center", center[0]) + 1j * (grid.y - finite("center", center[1]))
+    x, y = (finite("center", place) for place in center)
+    return np.asarray(grid.x - x + 1j * (grid.y - y))
 
 
 def _radial_profile(u: Floats, rings: int, order: int) -> Floats:

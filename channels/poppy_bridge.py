@@ -139,7 +139,8 @@ def sample(
     for optic in optics:  # without a shift, some would ignore the coordinates that they are given
         optic.shift_x = getattr(optic, "shift_x", 0.0)
     wave = _wavefront(grid, wavelength)
-    amplitude, power = np.zeros(grid.shape, complex), np.zeros(grid.shape)
+    amplitude: Complex = np.zeros(grid.shape, complex)
+    power = np.zeros(grid.shape)
     for point in range(_POINTS):
         dx, dy = (((point * n) % _POINTS + 0.5) / _POINTS - 0.5 for n in (1, _STRIDE))
         x, y = frame(*np.broadcast_arrays(grid.x + dx * grid.pitch, grid.y + dy * grid.pitch))
@@ -155,7 +156,7 @@ def _fit_for_sphere(values: Complex, pitch: float, area: float) -> tuple[Complex
     side = len(values)
     rings = np.abs(np.arange(side) - side / 2).astype(int)
     power = np.bincount(np.maximum.outer(rings, rings).ravel(), np.abs(values).ravel() ** 2)
-    lit = np.count_nonzero(power[::-1].cumsum() > 1e-10 * power.sum())
+    lit = int(np.count_nonzero(power[::-1].cumsum() > 1e-10 * power.sum()))
     trim = max(0, side // 2 - lit - 1)
     values = values[trim : side - trim, trim : side - trim]
     needed = math.ceil(len(values) * pitch**2 / area + 0.5)

@@ -101,7 +101,8 @@ class Sampling:
 
     def _limits(self, random: bool) -> dict[str, float]:
         """The largest pitch that each thing allows, under the remedy that would lift it."""
-        limits, wavelength = {}, self.optics.wavelength
+        limits: dict[str, float] = {}
+        wavelength = self.optics.wavelength
         for end, footprint, prefix in self._sides():
             angles = _angles(end, footprint, prefix)
             if random:

@@ -72,7 +72,7 @@ class End:
     def axes(self) -> Floats:
         """The matrix that takes its own (x, y), of a place or a polarisation, to the path's."""
         cosine, sine = math.cos(self.roll), math.sin(self.roll)
-        return np.array([[cosine, -sine], [sine, cosine]]) * self.mirror
+        return np.array([[cosine, -sine], [sine, cosine]]) @ np.diag(self.mirror)
 
     @property
     def standoff(self) -> float:

@@ -108,8 +108,8 @@ def _resolved_spectrum(
         return half * (1 + 2 * min(2 * band, 1))  # columns take twice the work of rows
 
     half = min((_frequencies(n * columns / 8).size - 1 for n in range(16, 25)), key=cost)
-    x = np.arange(2 * half - columns + 1)
-    response = _impulse_response(x[:, None], np.arange(rows), wavelength, distance)
+    x, y = (np.arange(count, dtype=float) for count in (2 * half - columns + 1, rows))
+    response = _impulse_response(x[:, None], y, wavelength, distance)
     fall = np.kaiser(len(x) - columns + 1, sharpness).cumsum()
     response[columns:] *= 1 - fall[:-1, None] / fall[-1]
     response[columns : half + 1] += response[half:][::-1]  # the other side's tail shares the gap

@@ -129,7 +129,7 @@ def _profile(optics: Optics) -> tuple[Floats, Floats]:
 
 def _gauss_rule(places: Floats, weights: Floats, count: int) -> Layers:
     """Golub and Welsch's construction, by Lanczos iteration on the slices."""
-    count = min(count, np.count_nonzero(weights))
+    count = min(count, int(np.count_nonzero(weights)))
     vectors = [np.sqrt(weights / weights.sum())]
     for _ in range(count - 1):
         vector, earlier = places * vectors[-1], np.array(vectors)
@@ -153,4 +153,5 @@ def _sinusoids(positions: Floats, frequencies: Floats) -> Floats:
     """Columns cos - 1 and sin of each frequency in turn, then a column of ones."""
     phase = 2 * np.pi * np.outer(positions, frequencies)
     pairs = np.stack([-2 * np.sin(phase / 2) ** 2, np.sin(phase)], axis=-1)
-    return np.c_[pairs.reshape(len(positions), -1), np.ones(len(positions))].astype(np.float32)
+    columns = pairs.reshape(len(positions), -1), np.ones((len(positions), 1))
+    return np.hstack(columns, dtype=np.float32)

@@ -51,7 +51,7 @@ class Room:
         return np.where(apart, self.stray(first - second) + self.image(first + second), np.inf)
 
     def image(self, offset: NDArray[Any]) -> NDArray[Any]:
-        return _FAINT / 5 * self.stray(offset)
+        return np.asarray(_FAINT / 5 * self.stray(offset))
 
     @property
     def clear(self) -> float:

@@ -30,7 +30,8 @@ class Sample:
         self.columns = np.flatnonzero(abs(grid.x) <= 2 * _REACH * waist)
         y = grid.y[self.rows]
         self.azimuth = np.arctan2(y, grid.x[self.columns]).astype(np.float32).ravel()
-        self.vortices = phasor(np.float32([port.charge for port in ports])[:, None] * self.azimuth)
+        charges = np.array([[port.charge] for port in ports], np.float32)
+        self.vortices = phasor(charges * self.azimuth)
 
         line = Grid((1, grid.shape[1]), grid.pitch)
         beams = np.array([port_beam(port, line, waist, wavelength) for port in ports])
@@ -42,7 +43,7 @@ class Sample:
 
     def surface(self, weights: NDArray[Any]) -> NDArray[Any]:
         """exp(i phase) by `[trial, sample]`, for weights `[trial, port]`."""
-        total = weights.astype(np.complex64) @ self.terms
+        total: NDArray[Any] = weights.astype(np.complex64) @ self.terms
         total *= 1 / (abs(total) + np.float32(1e-12))
         return total
 

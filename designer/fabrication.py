@@ -113,9 +113,8 @@ class Foundry:
         return np.asarray(self._shapes + _SIDES * (self.errors.size_bias + bias))
 
     def _sides(self, shapes: Real) -> tuple[Real, Real]:
-        return np.maximum(shapes[..., 0], self._smallest), np.maximum(
-            shapes[..., 1], self._smallest
-        )
+        sides = np.maximum(shapes, self._smallest)
+        return sides[..., 0], sides[..., 1]
 
     def _tabled(self, shapes: Real) -> Jones:
         errors = self.errors
@@ -167,9 +166,8 @@ class Foundry:
 def _extremes(shapes: Real, errors: Fabrication, size_sigma: float) -> tuple[Real, Real]:
     """The smallest and the largest that each shape can come out."""
     reach = TRUNCATION * (size_sigma + errors.size_bias_sigma)
-    return shapes + (errors.size_bias - reach) * _SIDES, shapes + (
-        errors.size_bias + reach
-    ) * _SIDES
+    mean = shapes + errors.size_bias * _SIDES
+    return mean - reach * _SIDES, mean + reach * _SIDES
 
 
 def _check_reach(catalog: Catalog, shapes: Real, errors: Fabrication) -> None:

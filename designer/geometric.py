@@ -22,7 +22,7 @@ def circular(hand: Hand, direction: int = 1) -> NDArray[np.complex128]:
     """
     if hand not in ("left", "right") or direction not in (1, -1):
         raise InputError(f"'{hand}' along {direction} will not do: give left or right, and 1 or -1")
-    return np.array([1, (1j if hand == "left" else -1j) * direction]) / np.sqrt(2)
+    return np.array([0.5**0.5, 0.5**0.5 * (1j if hand == "left" else -1j) * direction])
 
 
 def incident(catalog: Catalog, hand: Hand) -> NDArray[np.complex128]:

@@ -48,14 +48,12 @@ def find_ghosts(
         peers = np.flatnonzero([port.axis == axis for port in ports])
         orders = _orders(np.eye(len(ports), dtype=np.int8)[peers], charges, sines / divergence)
         orders = orders[abs(orders @ charges - charges[peers, None]).min(axis=0) <= _FAR]
-        for number in peers:
+        for number in peers.tolist():
             offsets = (sines[number] - orders @ sines + lattice / 2) % lattice - lattice / 2
             own = (orders @ charges == charges[number]) & (abs(offsets) < _SAME * divergence)
             near = np.flatnonzero((abs(offsets) < PORT_SEPARATION * divergence) & ~own)
             lowest = np.sort(np.unique(orders[near] @ charges, return_index=True)[1])
-            near = near[
-                lowest[:_MEASURED]
-            ]  # orders of one charge and nearly one angle are one beam
+            near = near[lowest[:_MEASURED]]  # orders of one charge and angle are one beam
             if not near.size:
                 continue
             meter = _Meter(phase[axis], ports[number], grid, waist, wavelength)
@@ -63,7 +61,7 @@ def find_ghosts(
             for order, offset in zip(orders[near], offsets[near].tolist(), strict=True):
                 charge = int(order @ charges)
                 level = meter.level_db(charge, offset)
-                found.append(Ghost(int(number), charge, offset, level, tuple(order.tolist())))
+                found.append(Ghost(number, charge, offset, level, tuple(order.tolist())))
             found.sort(key=lambda ghost: -ghost.level_db)
             ghosts += [g for g in found[:GHOSTS_PER_PORT] if g.level_db > GHOST_FLOOR_DB]
     return ghosts

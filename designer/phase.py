@@ -58,4 +58,4 @@ def level_phases(levels: int) -> NDArray[np.float64]:
 def nearest_level(phase: ArrayLike, levels: int) -> NDArray[np.int32]:
     """The number of the nearest level. A phase halfway between two takes the higher."""
     steps = np.asarray(phase, float) * (levels / (2 * np.pi))
-    return np.floor(steps + 0.5 + _HALFWAY).astype(np.int32) % levels
+    return np.asarray(np.floor(steps + 0.5 + _HALFWAY).astype(np.int32) % levels)

@@ -97,7 +97,8 @@ class Space:
         allowed = limits.allows(*shapes) & fits_cell(limits.period, self.settings.min_gap, *shapes)
         self._rows[keys] = np.where(allowed, len(self._jones) + np.cumsum(allowed) - 1, 1)
         if allowed.any():
-            jones = self.model.jones(*shapes[:, allowed, None], self.wavelengths)
+            length, width, angle = shapes[:, allowed, None]
+            jones = self.model.jones(length, width, angle, self.wavelengths)
             self._jones = np.concatenate([self._jones, jones], dtype=np.complex64)
             self._keys = np.concatenate([self._keys, keys[allowed]])
         elif not len(self.known):

@@ -60,8 +60,9 @@ def main(folder: Path) -> None:
         for wavelength in BAND:
             xx, yy = np.diagonal(gold.truth(length, width, 0.0, wavelength))
             converted, rest = illuminate(grating, wavelength).power
+            retardance = np.angle(xx / yy, deg=True) % 360
             print(
-                f"  {wavelength * 1e9:.0f} nm: retardance {np.angle(xx / yy, deg=True) % 360:.1f} deg,"
+                f"  {wavelength * 1e9:.0f} nm: retardance {retardance:.1f} deg,"
                 f" converted {converted:.1%}, unconverted {rest:.2%}"
             )
     with styled():

@@ -21,11 +21,10 @@ from oamlink.report.style import (
     PHASE_MAP,
     WIDTH,
     Plot,
-    Table,
     new_figure,
     plain,
-    port_labels,
 )
+from oamlink.report.table import Table, port_labels
 
 _TILES_ACROSS = 4
 _CREDIBLE_DEGREES = 20.5
@@ -115,9 +114,8 @@ def draw_atoms(result: xr.Dataset) -> Figure:
         points = (
             corners(shapes.reshape(-1, 3)) + period * (columns + 1j * rows).reshape(-1, 1)
         ) * 1e6
-        axis.add_collection(
-            PolyCollection(np.stack([points.real, points.imag], -1), color=COLORS[4], lw=0)
-        )
+        outlines = list(np.stack([points.real, points.imag], -1))
+        axis.add_collection(PolyCollection(outlines, color=COLORS[4], lw=0))
         limits = {
             "xlim": (0, shapes.shape[1] * period * 1e6),
             "ylim": (0, len(shapes) * period * 1e6),
@@ -152,8 +150,9 @@ def draw_levels(result: xr.Dataset) -> Figure:
             LineCollection(list(np.stack([target, solved], 1)), color="0.6", lw=0.6)
         )
         axis.plot(*target.T, "o", color="0.35", mfc="none", mew=0.6, ms=5, label="target")
+        x, y = solved.T
         dots = axis.scatter(
-            *solved.T, 18, efficiency, cmap=MATRIX_MAP, vmin=0, vmax=1, label="solved", zorder=3
+            x, y, s=18, c=efficiency, cmap=MATRIX_MAP, vmin=0, vmax=1, label="solved", zorder=3
         )
         axis.plot(*predicted.T, "+", color="k", mew=0.5, ms=3, label="predicted", zorder=4)
         axis.xaxis.set_major_locator(MultipleLocator(90))

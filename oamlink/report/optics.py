@@ -10,13 +10,15 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from oamlink.channels.budget import LINES as BUDGET_LINES
 from oamlink.channels.coupling import crosstalk_db, decibels, loss_db
 from oamlink.core.units import show
 from oamlink.report import style
-from oamlink.report.style import COLORS, LINES, WIDTH, Plot, Table, new_figure, plain, port_labels
+from oamlink.report.style import COLORS, LINES, WIDTH, Plot, new_figure, plain
+from oamlink.report.table import Table, port_labels
 
 _MOST_LABELLED = 8  # ports, beyond which numbers and legends would not fit
 _GUTTER = 3  # samples between the tiles of a mosaic
@@ -58,7 +60,7 @@ def spectra(result: xr.Dataset) -> Figure:
         levels = np.maximum(decibels(shares), _SPECTRUM_FLOOR_DB)
         image = _heat_map(ax, levels, _SPECTRUM_FLOOR_DB, 0, extent=extent, aspect="auto")
         ax.set_yticks(*_thinned(labels))
-        ax.xaxis.get_major_locator().set_params(integer=True)
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
         ax.set(xlabel="charge", ylabel="port")
         for port, row in enumerate(shares[: 20 * (len(labels) <= 20)]):
             _annotate(ax, charges[np.nanargmax(row)], port, f"{100 * np.nanmax(row):.3g}", True)
@@ -70,7 +72,7 @@ def matrices(result: xr.Dataset) -> Figure:
     """The mean power from each transmitter to each receiver."""
     labels = port_labels(result)
     levels = [decibels(np.mean(np.abs(_draws(part)) ** 2, axis=0)) for _, part in _variants(result)]
-    top = 5 * math.ceil(max(np.max(levels), -300) / 5)
+    top = 5 * math.ceil(max(np.max(levels) - 0.01, -300) / 5)
     columns = 3 if len(levels) in (3, 5, 6) and len(labels) <= 4 else 2
     figure, axes = _panels(result, columns, 2.1 if columns == 3 else 2.9)
     for ax, level in zip(axes, levels, strict=True):
@@ -81,7 +83,8 @@ def matrices(result: xr.Dataset) -> Figure:
         ax.set(xlabel="transmitter", ylabel="receiver")
         for (rx, tx), value in np.ndenumerate(level if len(labels) <= _MOST_LABELLED else []):
             text = f"{value + 0:.1f}" if value > -100 else "<-100"
-            _annotate(ax, tx, rx, text.replace("-0.0", "0.0"), value > top - _MATRIX_RANGE_DB / 2.5)
+            bright = bool(value > top - _MATRIX_RANGE_DB / 2.5)
+            _annotate(ax, tx, rx, text.replace("-0.0", "0.0"), bright)
     figure.colorbar(image, ax=axes, label="power (dB)")
     return figure
 
@@ -251,7 +254,7 @@ def _mosaic(part: xr.Dataset) -> NDArray[np.uint8]:
     faded = opacity * wheel(phase / (2 * np.pi) + 0.5) + (1 - opacity) * 0.85
     tiles = np.array([bright(intensity), faded, bright(np.sqrt(fringes))])[..., :3]
     tiles = np.pad(tiles, [(0, 0)] * 2 + [(_GUTTER // 2,) * 2] * 2 + [(0, 0)], constant_values=1)
-    return (255 * np.vstack([np.hstack(list(row)) for row in tiles])).astype(np.uint8)
+    return np.asarray(255 * np.vstack([np.hstack(list(row)) for row in tiles]), np.uint8)
 
 
 def _budget_rows(result: xr.Dataset) -> Iterator[dict[str, Any]]:

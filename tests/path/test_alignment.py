@@ -91,6 +91,11 @@ def test_ports_of_crossed_polarisation_have_no_crosstalk_at_all(grating, couplin
     assert list(coupling(grating(ports)).crosstalk_db) == [-math.inf] * 2
 
 
+@pytest.mark.parametrize("path", [{}, {"distance": "1 km"}, {"jitter": "1e-9 urad"}])
+def test_rounding_is_not_crosstalk(modes, coupling, path):
+    assert list(coupling(modes(1, 3, -2), realizations=2, **path).crosstalk_db) == [-math.inf] * 3
+
+
 @pytest.mark.parametrize("key", ["jitter", "transmitter_jitter"])
 def test_jitter_fades_a_gaussian_by_the_closed_form(modes, coupling, key):
     """A tilt t costs exp(-(t / divergence)^2), times the beam's growth at the receiver."""

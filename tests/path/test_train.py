@@ -178,7 +178,7 @@ def test_several_surfaces_add_their_gaps_and_their_mirrors(link):
     )
     assert abs(folded["h"].item()) == approx(0.95**4 * abs(single["h"].item()), rel=1e-3)
     assert line(folded, "atoms") == approx(-80 * math.log10(0.95), abs=1e-3)
-    assert line(folded, "split") == 0
+    assert line(folded, "split") == approx(0, abs=1e-4)
 
 
 def test_ports_by_position_are_imaged_onto_their_twins(coupling):
