@@ -13,6 +13,7 @@ from oamlink.designer.geometry import Jones, Real, gap
 
 Span = tuple[float, float]
 SLACK = 1e-6  # relative: a value on a limit may have passed through single precision
+_TELECOM = 1550e-9
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,12 @@ class Limits:
     def widths(self) -> Real:
         """The widths on the fabrication grid."""
         return steps(self.width, self.step)
+
+    @property
+    def usual_wavelength(self) -> float:
+        """1550 nm, or the middle of a band that lacks it."""
+        low, high = self.wavelength
+        return _TELECOM if low <= _TELECOM <= high else (low + high) / 2
 
     def allows(self, length: ArrayLike, width: ArrayLike, angle: ArrayLike) -> NDArray[np.bool_]:
         """Which atoms are in range and clear of their neighbours. Broadcasts."""

@@ -10,14 +10,13 @@ from oamlink.designer.cell import Cell
 from oamlink.designer.geometry import Jones, Real
 from oamlink.designer.interpolate import Interpolation
 from oamlink.designer.library import Engine, Library, solve_distinct
-from oamlink.designer.model import Model, within
+from oamlink.designer.model import Model
 from oamlink.designer.sampling import random_atoms
 from oamlink.designer.surrogate import Surrogate
 from oamlink.designer.weights import Weights
 
 TEST_ATOMS, TEST_WAVELENGTHS = 128, 12
 USABLE = 0.5  # of the best efficiency: darker atoms do not count towards phase coverage
-_TELECOM = 1550e-9
 _MOST_SIZES, _MOST_WAVELENGTHS = 181, 41
 
 
@@ -76,8 +75,7 @@ def _reach(model: Model, wavelengths: Real) -> xr.Dataset:
     allowed = limits.allows(*grid, 0.0)
     length, width = (axis[allowed] for axis in grid)
     wavelengths = _thinned(wavelengths, _MOST_WAVELENGTHS)
-    telecom = within(np.asarray(_TELECOM), limits.wavelength)
-    shown = _TELECOM if telecom else wavelengths[len(wavelengths) // 2]
+    shown = limits.usual_wavelength
     wavelengths = np.unique(np.round(np.append(wavelengths, shown), 15))
     xx = np.stack([model.jones(length, width, 0.0, each)[:, 0, 0] for each in wavelengths])
     picture = np.full(allowed.shape, np.nan, complex)

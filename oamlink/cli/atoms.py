@@ -16,19 +16,11 @@ from oamlink.designer.geometry import Jones, Real
 if TYPE_CHECKING:
     from oamlink.report.table import Table
 
-_TELECOM = 1.55e-6
-
 
 def band(catalog: Catalog) -> list[float]:
     """The wavelengths of the cell's library."""
     source = catalog.source
     return list(source.band.wavelengths if isinstance(source, Cell) else source.wavelength)
-
-
-def usual_wavelength(catalog: Catalog) -> float:
-    """1550 nm, or the middle of a band that lacks it."""
-    low, high = catalog.limits.wavelength
-    return _TELECOM if low <= _TELECOM <= high else (low + high) / 2
 
 
 def respond(

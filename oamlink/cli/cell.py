@@ -95,7 +95,7 @@ def find(
     if not any(wish.values()) and efficiency is None:
         raise InputError("make a wish: give --phase-x, --phase-y, --retardance or --efficiency")
     catalog, _ = _open(name, changes)
-    band = _wavelengths(wavelength) or [atoms.usual_wavelength(catalog)]
+    band = _wavelengths(wavelength) or [catalog.limits.usual_wavelength]
     wishes = [Wish(wavelength=at, efficiency=efficiency, **wish) for at in band]
     with working() as workers:
         model = catalog.model(workers, network)
