@@ -49,7 +49,12 @@ class Trace:
             limits = _log(data["ber_low"]), _log(data["ber_high"])
             ax.fill_between(x, *limits, color=self.color, alpha=0.1, lw=0)
         if "counted_ber" in data:
-            self.points(ax, x, *(data[f"counted_{name}"] for name in ("ber", "low", "high")))
+            self.counts(ax, x, *(data[f"counted_{name}"].values for name in ("ber", "low", "high")))
+
+    def counts(self, ax: Axes, x: Any, rate: Any, low: Any, high: Any) -> None:
+        """`points`, without the bounds that only repeat the one before."""
+        new = (rate > 0) | np.r_[True, rate[:-1] > 0]
+        self.points(ax, x[new], rate[new], low[new], high[new])
 
 
 def variants(result: xr.Dataset) -> list[tuple[str, xr.Dataset]]:
@@ -104,9 +109,10 @@ def osnr(result: xr.Dataset) -> Figure:
         trace.rates(curves, trace.data["osnr_db"].values)
     _ber_axes(result, {curves: "OSNR in 12.5 GHz (dB)"})
     noise = variants(result)[0][1]["noise_share"]
-    bars = shares.bar(noise["noise_source"].values, 100 * noise.values, color="0.55")
-    shares.bar_label(bars, fmt="%.1f", size=7)
-    shares.set(ylabel="share of the receiver's noise (%)", ylim=(0, 106))
+    bars = shares.barh(noise["noise_source"].values, 100 * noise.values, 0.6, color="0.55")
+    shares.bar_label(bars, fmt="%.1f", size=7, padding=2)
+    shares.set(xlabel="share of the receiver's noise (%)", xlim=(0, 120), xticks=[0, 50, 100])
+    shares.invert_yaxis()
     legend(figure, result, *_marks(result))
     return figure
 
@@ -118,7 +124,7 @@ def coded(result: xr.Dataset) -> Figure:
         power, wrong, sent = (trace.data[n].values for n in ("power", "coded_errors", "coded_bits"))
         trace.line(ax, power, _log(trace.data["ber"]))
         high = count_interval(0, sent, 1)[1]
-        trace.points(ax, power, wrong / sent, wrong / sent, np.where(wrong, wrong / sent, high))
+        trace.counts(ax, power, wrong / sent, wrong / sent, np.where(wrong, wrong / sent, high))
     _ber_axes(result, {ax: RECEIVED}, 0.1 / float(result["coded_bits"].max()))
     legend(figure, result, _mark("o", "decoded"), _mark("v", "no errors"))
     return figure

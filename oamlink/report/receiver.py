@@ -16,8 +16,8 @@ PLOTS = (
     Plot(
         "ber",
         "Bit error rate. Lines are exact, for ideal symbols; under fading they are means, shaded "
-        "to their 95% intervals. Open marks are counted, with 95% intervals, and filled triangles "
-        "are the upper bounds of counts without an error. Only launch power shows a design's loss.",
+        "to their 95% intervals. Open marks are counted, with 95% intervals, and a filled triangle "
+        "bounds the first count without an error. Only launch power shows a design's loss.",
         curves.error_rates,
         ("ber",),
     ),
@@ -96,7 +96,7 @@ def tables(result: xr.Dataset) -> list[Table]:
             f"EVM, Q and GMI are at {top}.{_beyond_range(first)}",
         ),
         Table(
-            f"Rates of all ports together (Gbit/s), at {top}",
+            f"Rates of all ports together (Gbit/s), with the neediest port at {top}",
             pd.DataFrame(_rate_row(name, part) for name, part in variants(result)),
             f"A net rate counts the ports that meet the code's threshold: {codes}.",
         ),
@@ -164,7 +164,8 @@ def _quality(result: xr.Dataset) -> dict[str, list[float]]:
 
 def _rate_row(name: str, part: xr.Dataset) -> dict[str, Any]:
     top = part.isel(power=-1)
-    row = {"variant": name, "gross": top["bit_rate"].item() * top.sizes["port"] / 1e9}
+    row = {"variant": name, "launch (dBm)": top["link_power_dbm"].item()}
+    row["gross"] = top["bit_rate"].item() * top.sizes["port"] / 1e9
     row |= {code: top["net_rate"].sel(fec=code).item() / 1e9 for code in FEC}
     if "capacity" in top:
         row["capacity"] = top["capacity"].item() / 1e9

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from oamlink.report.curves import RECEIVED, legend, traces, variants
+from oamlink.report.curves import LAUNCHED, RECEIVED, legend, traces, variants
 from oamlink.report.style import COLORS, LINES, WIDTH, new_figure, plain, port_labels
 from oamlink.transceiver.pulses import eye_traces
 
@@ -46,13 +46,13 @@ def rates(result: xr.Dataset) -> Figure:
     kinds = {"capacity": "black", "best net rate": "0.55"}
     for index, (_, part) in enumerate(variants(result)):
         look = {"ls": LINES[index % len(LINES)], "lw": 1.0}
-        net = part["net_rate"].max("fec") / 1e9
-        total.step(part["power"], net, where="post", color=kinds["best net rate"], **look)
+        launch, net = part["link_power_dbm"], part["net_rate"].max("fec") / 1e9
+        total.step(launch, net, where="post", color=kinds["best net rate"], **look)
         if "capacity" in part:
-            total.plot(part["power"], part["capacity"] / 1e9, color=kinds["capacity"], **look)
+            total.plot(launch, part["capacity"] / 1e9, color=kinds["capacity"], **look)
     titles = {evm: "EVM (%)", gmi: "GMI (bit/symbol)", total: "all ports (Gbit/s)"}
     for ax, title in titles.items():
-        ax.set(xlabel=RECEIVED, ylabel=title)
+        ax.set(xlabel=LAUNCHED if ax is total else RECEIVED, ylabel=title)
         ax.locator_params("x", steps=[1, 2, 5, 10])
         ax.grid(True)
     evm.set_ylim(0, min(evm.get_ylim()[1], 150))

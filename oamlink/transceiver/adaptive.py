@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from oamlink.transceiver.modem import Complexes, Floats, Integers, Modem, cell_of
 from oamlink.transceiver.pulses import Samples
+from oamlink.transceiver.synchronize import whitening
 
 # Passes over the training symbols, forwards and backwards in turn so that the phase never jumps.
 _TRAINING_STEPS = (0.3, 0.1, 0.04, 0.015)
-_LANES = 8  # single-precision numbers in a vector register
 
 
 def equalize(
@@ -25,8 +25,12 @@ def equalize(
     carry it, for `recover_phase`.
     """
     receivers, length = len(samples), known.shape[-1]
-    padded = np.pad(_whitened(samples), ((0, 0), (taps // 2, taps + _LANES)), mode="wrap").T
-    real, imaginary = (np.ascontiguousarray(part).ravel() for part in (padded.real, padded.imag))
+    # Whitened, so that mode-dependent loss does not slow the training.
+    white = samples.T @ whitening(samples).T
+    real, imaginary = (
+        np.concatenate([part[len(part) - taps // 2 :], part, part[:taps]]).ravel()
+        for part in (white.real, white.imag)
+    )
     output = np.empty(known.shape, np.complex64)
     for port, sent in enumerate(np.asarray(known, dtype=np.complex128)):
         training = np.arange(np.append(sent, 0).astype(bool).argmin())
@@ -42,13 +46,6 @@ def equalize(
             wander,
         )
     return output
-
-
-def _whitened(samples: Samples) -> Samples:
-    """Uncorrelated and of unit power, so that mode-dependent loss does not slow the training."""
-    powers, axes = np.linalg.eigh((samples @ samples.conj().T).astype(np.complex128))
-    powers = np.maximum(powers, 1e-7 * powers[-1] + 1e-30) / samples.shape[-1]
-    return np.asarray((axes / np.sqrt(powers)).conj().T.astype(np.complex64) @ samples)
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")

@@ -63,7 +63,7 @@ def detect(
         raise InputError(f"give a finite launch offset for each of the {coupling.ports} ports")
     link = Link.of(coupling.ensemble * 10 ** (offsets / 20), transceiver, ber.threshold, wavelength)
     gain_db = np.maximum(offsets - coupling.loss_db, _WEAKEST_DB)
-    powers = np.array(ber.power.dbm)
+    powers = np.array(ber.powers(link.back_to_back_dbm))
     launches = powers - gain_db[:, None]
 
     jobs = ((link, launch, ber, seed, index) for index, launch in enumerate(launches.T))
@@ -75,9 +75,10 @@ def detect(
     result["launch_power_dbm"] = ("port", "power"), launches + offsets[:, None]
     result["q_db"] = ("port", "power"), _finite(metrics.q_factor_db(result["ber"].values))
     result.update(_thresholds(link, ber.availability, launches, gain_db, offsets, seed))
-    result.update(_rates(link, result))
+    neediest = np.lexsort((-gain_db, (result["launch_dbm"] - offsets).fillna(np.inf)))[-1]
+    result.update(_together(link, result, launches, launches[neediest]))
     if not isinstance(coupling, PowerCoupling):
-        result.update(_capacity(link, coupling, powers - decibels(np.mean(10 ** (gain_db / 10)))))
+        result.update(_capacity(link, coupling, launches[neediest]))
     if transceiver.receiver:
         densities = noise_densities(transceiver.receiver, wavelength)
         shares = np.array(list(densities.values())) / sum(densities.values())
@@ -171,22 +172,28 @@ def _thresholds(
     return found
 
 
-def _rates(link: Link, result: xr.Dataset) -> dict[str, Any]:
-    """Gross and net bit rates. On waveforms the counted BER decides, and pilots carry no data."""
-    gross = link.modem.bits * link.transceiver.symbol_rate
-    sampling, ber, payload = link.transceiver.sampling, result["ber"], gross
+def _together(link: Link, result: xr.Dataset, launches: Floats, common: Floats) -> dict[str, Any]:
+    """The whole link at the launch powers `common`. Waveforms lose their penalty and pilots."""
+    sampling, gross = link.transceiver.sampling, link.modem.bits * link.transceiver.symbol_rate
+    penalty, payload = 0.0, gross
     if sampling:
-        ber = result.get("counted_ber", ber)
+        penalty = result["waveform_penalty_db"].fillna(np.inf).values
         payload *= 1 - (not link.modem.differential) / sampling.pilot_spacing
+    rates = np.stack([link.rates(link.rows(launch - penalty)) for launch in common], axis=-1)
+    worst = rates.mean(axis=0).max(axis=0)
+    if sampling and "counted_ber" in result and len(rates) == 1:  # a penalty shows no floor
+        curves = zip(launches, result["counted_ber"].values, strict=True)
+        rates = np.maximum(rates, [np.interp(common, *curve, 0, 0) for curve in curves])
     axes = {"fec": list(metrics.FEC), "power": result["power"]}
     return {
         "bit_rate": gross,
-        "net_rate": xr.DataArray(metrics.net_rates(ber.values, payload), axes),
+        "link_power_dbm": ("power", common),
+        "link_ber": ("power", worst),
+        "net_rate": xr.DataArray(metrics.net_rates(rates, payload).mean(axis=1), axes),
     }
 
 
 def _capacity(link: Link, coupling: Coupling, launches: Floats) -> dict[str, Any]:
-    """At the launch powers that give the ports, on average, each received power."""
     bits = np.array([metrics.capacity(link.channel, noise) for noise in link.noise(launches)])
     spread = metrics.mode_dependent_loss_db(Channel(coupling.ensemble))
     return {

@@ -60,5 +60,5 @@ def mode_dependent_loss_db(channel: Channel) -> float:
 
 
 def net_rates(ber: Floats, bit_rate: float) -> Floats:
-    """For each of `FEC`, what all the ports of `ber[port, ...]` that meet its threshold carry."""
-    return np.array([bit_rate * f.rate * (ber <= f.threshold).sum(axis=0) for f in FEC.values()])
+    """`[fec, ..., power]`: what the ports of `ber[..., port, power]` that meet a code carry."""
+    return np.array([bit_rate * f.rate * (ber <= f.threshold).sum(axis=-2) for f in FEC.values()])

@@ -18,6 +18,7 @@ Integers = NDArray[np.int64]
 
 GRAY = np.array([0, 1, 3, 2])  # the two bits that differential coding sends as 0 to 3 quarter turns
 _ORDERS = {"bpsk": 2, "qpsk": 4, "dqpsk": 4, "8psk": 8, "16qam": 16, "64qam": 64}
+_SOFT_BATCH = 4096  # symbols, so that their distances to all points stay in the processor's cache
 _OCTANT_TURN = np.exp(1j * np.pi / 8)  # puts 8-PSK's boundaries on the axes and diagonals
 
 
@@ -147,8 +148,7 @@ class Modem:
 
     def unpack(self, data: Integers) -> NDArray[np.uint8]:
         """The inverse of `pack`."""
-        table = np.arange(self.points.size)[:, None] >> np.arange(self.bits)[::-1] & 1
-        return table.astype(np.uint8)[data].reshape(*data.shape[:-1], -1)
+        return _bits_of(self.points.size).take(data, axis=0).reshape(*data.shape[:-1], -1)
 
     def modulate(self, bits: ArrayLike) -> Complexes:
         """Symbols for bits, along the last axis."""
@@ -163,14 +163,31 @@ class Modem:
 
         Values stop near +-80, where the less likely bit's probability would underflow.
         """
-        points = self.points
-        plane = np.stack([2 * points.real, 2 * points.imag, -(np.abs(points) ** 2)])
-        terms = np.stack([symbols.real, symbols.imag, np.ones(symbols.shape)]) / variance
-        metric = plane.T @ terms.reshape(3, -1)
-        weight = np.exp(np.maximum(metric - metric.max(axis=0), -80), dtype=np.float32)
-        ones = self.unpack(np.arange(points.size)[:, None]).T.astype(np.float32)
-        ratios = np.log((ones @ weight) / ((1 - ones) @ weight))
-        return np.asarray(ratios.T.reshape(*symbols.shape, self.bits), dtype=np.float64)
+        scale = np.broadcast_to(variance, symbols.shape).ravel() ** -0.5
+        heard, points, side = symbols.ravel(), self.points, self.side
+        if side and self.bits > 1:  # each axis has its own bits
+            axes = [(heard.real, points[::side].real), (heard.imag, points[:side].imag)]
+        else:
+            axes = [(heard, points)]
+        ratios = np.empty((heard.size, self.bits))
+        for start in range(0, heard.size, _SOFT_BATCH):
+            at = slice(start, start + _SOFT_BATCH)
+            ratios[at] = np.vstack([_soft_bits(part[at], own, scale[at]) for part, own in axes]).T
+        return ratios.reshape(*symbols.shape, self.bits)
+
+
+def _soft_bits(heard: NDArray[Any], points: NDArray[Any], scale: Floats) -> NDArray[np.float32]:
+    """ln P(1)/P(0) as `[bit, symbol]`, where `points` are in the order of their labels."""
+    distance = np.square(np.abs(heard - points[:, None]) * scale, dtype=np.float32)
+    weight = np.exp(np.maximum(distance.min(axis=0) - distance, -80))
+    ones = _bits_of(points.size).T.astype(np.float32)
+    return np.asarray(np.log((ones @ weight) / ((1 - ones) @ weight)))
+
+
+@cache
+def _bits_of(labels: int) -> NDArray[np.uint8]:
+    shifts = np.arange(labels.bit_length() - 1)[::-1]
+    return (np.arange(labels)[:, None] >> shifts & 1).astype(np.uint8)
 
 
 @cache

@@ -24,6 +24,8 @@ MAX_PORTS = 64
 MAX_POWERS = 501
 MAX_BITS = 10**13
 MAX_DELAY_SYMBOLS = 4000
+MAX_TAPS = 211
+_PLAIN_TAPS = 11
 
 
 def _format_name(value: object) -> object:
@@ -106,8 +108,11 @@ class Waveform(Settings):
     pilot_spacing: int = Field(
         32, ge=2, le=256, description="One symbol in this many is a pilot (none with `dqpsk`)."
     )
-    taps: int = Field(
-        11, ge=1, le=101, description="Length of the adaptive filter, in half symbols."
+    taps: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_TAPS,
+        description="Length of the adaptive filter, in half symbols; else 11, and more for skews.",
     )
     step: float = Field(
         0.005, gt=0, le=0.5, description="Normalised step of the adaptive filter once trained."
@@ -144,6 +149,14 @@ class Transceiver(Settings):
         return self.waveform or (Waveform() if self.equalizer == "adaptive" else None)
 
     @property
+    def taps(self) -> int:
+        """The adaptive filter's length: by default it reaches from any receiver to any other."""
+        waveform = self.waveform or Waveform()
+        skews = waveform.skews or (0.0,)
+        spread = round(2 * (max(skews) - min(skews)) * self.symbol_rate)
+        return waveform.taps or _PLAIN_TAPS + 2 * spread
+
+    @property
     def transmitter_noise(self) -> float:
         """The transmitters' noise relative to their signal."""
         return 0.0 if self.transmitter_snr is None else 10 ** (-self.transmitter_snr / 10)
@@ -167,6 +180,11 @@ class Transceiver(Settings):
                     f"waveform.{key} of {show(value, kind)} is more than the receiver can follow "
                     f"at this symbol rate: give at most {show(limit, kind)}"
                 )
+        if self.equalizer == "adaptive" and self.taps > MAX_TAPS:
+            raise InputError(
+                "waveform.skews are further apart than the adaptive filter can reach: keep them "
+                f"within {show((MAX_TAPS - _PLAIN_TAPS) / (4 * rate), 'time')} of each other"
+            )
         return self
 
     def check_ports(self, ports: int) -> None:
@@ -209,8 +227,10 @@ class PowerRange(Settings):
 class BerSettings(Settings):
     """Where the error rate is evaluated, and how much is counted."""
 
-    power: PowerRange = Field(
-        default_factory=PowerRange, description="Mean received power of each port's own signal."
+    power: PowerRange | None = Field(
+        None,
+        description="Mean received power of each port's own signal. If not given, -28 to -18 dBm, "
+        "moved to the receiver's sensitivity if that is not well inside it.",
     )
     threshold: float = Field(3.8e-3, ge=1e-15, le=0.1, description="The BER that FEC corrects.")
     availability: float = Field(
@@ -234,6 +254,12 @@ class BerSettings(Settings):
         max_length=6,
         description="Received powers to draw; if not given, the lowest, middle and highest.",
     )
+
+    def powers(self, sensitivity_dbm: float) -> list[float]:
+        """The received powers to evaluate, for a receiver of this back-to-back sensitivity."""
+        if self.power or -27 <= sensitivity_dbm <= -21 or math.isinf(sensitivity_dbm):
+            return (self.power or PowerRange()).dbm
+        return [power + round(sensitivity_dbm + 24.5) for power in PowerRange().dbm]
 
 
 class Measured(Settings):

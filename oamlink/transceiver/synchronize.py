@@ -16,13 +16,32 @@ _SEGMENT = 32  # symbols over which the carrier's phase counts as constant
 def synchronize(samples: Samples, known: Samples, roll_off: float) -> Samples:
     """The matched filter's output at two samples a symbol, with the symbols on the even ones."""
     samples = _two_per_symbol(samples, known.size)
-    samples = np.roll(samples, -_coarse_delay(samples, known), axis=-1)
-    spectrum = np.sum(np.abs(fft.fft(samples[:, ::2] * known.conj())) ** 2, axis=0)
-    samples *= rotation(
-        -frequencies(known.size, 1)[spectrum.argmax()] / 2 * np.arange(2 * known.size)
-    )
-    delay = _fine_delay(samples[:, : 2 * _EXCERPT], known[:_EXCERPT], roll_off)
-    return np.asarray(fft.ifft(fft.fft(samples) * _matched(known.size, roll_off, delay)))
+    # Whitened, a weak port is as loud as a strong one.
+    white = whitening(samples) @ samples
+    start = _coarse_delay(white, known)
+    own = np.roll(_beamformed(white, start, known[:_EXCERPT]), -start)
+    turns = int(np.abs(fft.fft(own[::2] * known.conj())).argmax())
+    turns -= known.size * (2 * turns >= known.size)  # of the carrier, in a frame
+    head = own[: 2 * _EXCERPT] * rotation(-turns / own.size * np.arange(2 * _EXCERPT))
+    delay = start / 2 + _fine_delay(head, known[:_EXCERPT], roll_off)
+    spectrum = np.roll(fft.fft(white, overwrite_x=True), -turns, axis=-1)
+    spectrum *= _matched(known.size, roll_off, delay)
+    return np.asarray(fft.ifft(spectrum, overwrite_x=True))
+
+
+def whitening(samples: Samples) -> Samples:
+    """The matrix that leaves the receivers' signals uncorrelated, and of unit power."""
+    head = samples[:, : 8 * _EXCERPT].astype(np.complex128)
+    powers, axes = np.linalg.eigh(head @ head.conj().T / head.shape[-1])
+    powers = np.maximum(powers, 1e-10 * powers[-1] + 1e-60)
+    return np.asarray((axes / np.sqrt(powers)).conj().T, dtype=np.complex64)
+
+
+def _beamformed(white: Samples, start: int, training: Samples) -> Samples:
+    """The sum of the receivers that holds most of one port, whatever its frequency offset."""
+    heard = white.take(start + 2 * np.arange(training.size), axis=-1, mode="wrap")
+    spectrum = fft.fft(heard * training.conj()) / training.size
+    return np.asarray(spectrum[:, np.linalg.norm(spectrum, axis=0).argmax()].conj() @ white)
 
 
 def _two_per_symbol(samples: Samples, symbols: int) -> Samples:
@@ -41,7 +60,7 @@ def _matched(symbols: int, roll_off: float, delay: float) -> Samples:
 
 def _coarse_delay(samples: Samples, known: Samples) -> int:
     """In samples. Products of neighbouring symbols correlate whatever the frequency offset."""
-    heard = np.sum(samples * np.roll(samples, 2, axis=-1).conj(), axis=0)
+    heard = sum(row * np.roll(row, 2).conj() for row in samples)
     expected = np.tile(fft.fft(known * np.roll(known, 1).conj()), 2)
     return int(np.abs(fft.ifft(fft.fft(heard) * expected.conj())).argmax())
 

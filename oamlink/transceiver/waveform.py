@@ -60,11 +60,15 @@ class Line:
         """The variance that the two lasers add to the phase in a symbol."""
         return 4 * np.pi * self.waveform.linewidth / self.transceiver.symbol_rate
 
-    def known(self) -> NDArray[np.bool_]:
-        """Which symbols of a frame the receiver knows: training at its head, then pilots."""
-        weights = self.ports * self.waveform.taps * (self.transceiver.equalizer == "adaptive")
+    def known(self, data: float) -> NDArray[np.bool_]:
+        """Which symbols of a frame the receiver knows: training at its head, then pilots.
+
+        A frame is 2 to 8 times as long as its training, as `data` more symbols need.
+        """
+        weights = self.ports * self.transceiver.taps * (self.transceiver.equalizer == "adaptive")
         training = min(max(1 << (64 * weights).bit_length(), 1024), 16384)
-        time = np.arange(max(8 * training, 16384))
+        stretches = next((n for n in (2, 4) if data < 0.95 * (n - 1) * training), 8)
+        time = np.arange(max(stretches * training, 16384))
         pilots = (time % self.waveform.pilot_spacing == 0) & (not self.modem.differential)
         return np.asarray((time < training) | pilots)
 
@@ -111,11 +115,10 @@ class Line:
 
     def recover(self, samples: Samples, known: Samples) -> Complexes:
         """One port's symbols from `samples[receiver, time]`, given only its `known` symbols."""
-        scale = np.sqrt(np.mean(np.abs(samples[:, :4096]) ** 2, dtype=np.float64)) + 1e-30
-        filtered = synchronize(samples * float(1 / scale), known, self.roll_off)
+        filtered = synchronize(samples, known, self.roll_off)
         symbols = filtered[:, ::2]
         if self.transceiver.equalizer == "adaptive":
-            taps, step = self.waveform.taps, self.waveform.step
+            taps, step = self.transceiver.taps, self.waveform.step
             symbols = equalize(filtered, known[None], self.modem, taps, step, self.wander)
         return recover_phase(symbols[0], known, self.modem, self.wander)
 
@@ -156,8 +159,7 @@ def run(
     """`simulate`, for checked arguments and the `wanted` ports. Each frame is a realisation."""
     realizations, ports = channel.h.shape[:2]
     line = Line(transceiver, ports)
-    known, width = line.known(), line.modem.bits
-    data = np.flatnonzero(~known)
+    width = line.modem.bits
     least_frames = min(realizations, _LEAST_FADES)
     errors, bits = np.zeros((2, realizations, ports), np.int64)
     sums = np.zeros((6, ports))  # see _quality
@@ -166,7 +168,11 @@ def run(
     for frame in endless():
         index = frame % realizations
         left = rules.bits - int(bits[:, going].sum(axis=0).max())
-        size = min(data.size * width, left, -(-rules.bits // least_frames))
+        size = min(left, -(-rules.bits // least_frames))
+        # A short first frame is often enough for the rule on errors.
+        known = line.known(size / width if frame or np.isinf(rules.errors) else 0)
+        data = np.flatnonzero(~known)
+        size = min(size, data.size * width)
         used = data[: -(-size // width)]
         fade = Channel(channel.h[index, None], channel.equalizer, channel.transmitter_noise)
         labels = rng.integers(line.modem.points.size, size=(ports, known.size))
