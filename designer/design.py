@@ -17,7 +17,8 @@ from oamlink.designer.catalog import Catalog
 from oamlink.designer.geometry import Real, distinct
 from oamlink.designer.metasurface import Atoms, Metasurface, steepest_angle
 from oamlink.designer.model import check_span
-from oamlink.designer.optimize.arrangement import arrange, check_wishes
+from oamlink.designer.optimize.arrangement import arrange
+from oamlink.designer.optimize.rules import check_wishes
 from oamlink.designer.palette import Palette, find_palette
 from oamlink.designer.phase import level_phases, nearest_level, phase_map
 from oamlink.designer.settings import MetasurfaceSettings, Variant
@@ -37,7 +38,7 @@ def check(
         ports = plan.reopen(ports).ports
     elif variant == "optimized":
         ports = arrange(plan, settings, ports, optics).ports
-        check_wishes(plan, settings.optimize, steepest_angle(ports))
+        check_wishes(plan, settings, steepest_angle(ports))
     else:
         ports = plan.aim(ports, optics)
     if variant in ("designed", "optimized"):

@@ -14,8 +14,6 @@ from oamlink.core.errors import InputError
 from oamlink.core.units import show
 from oamlink.designer.blueprint import Blueprint
 from oamlink.designer.materials import refractive_index
-from oamlink.designer.model import check_span
-from oamlink.designer.optimize.settings import OptimizeSettings
 from oamlink.designer.settings import MetasurfaceSettings
 
 MAX_BYTES = 8e9
@@ -23,7 +21,7 @@ _SPOT = 1 / 15  # of the surface's width: the waist of a spot that has to be nar
 # In waists: between neighbouring spots, and from a spot to the edge of the surface.
 _APART, _TO_EDGE = 1.12 * PORT_SEPARATION, 2.2
 _MOST_ON_A_RING = 9
-_SPACING = 0.2
+_SPACING = 0.3
 
 
 @dataclass(frozen=True)
@@ -59,27 +57,6 @@ def arrange(
         index = complex(refractive_index(wishes.mirror, plan.wavelength))
         mirror = (1 - index) / (1 + index)
     return Arrangement(plan.grid, placed, waist, settings.planes, spacing, mirror)
-
-
-def check_wishes(plan: Blueprint, wishes: OptimizeSettings, port_angle: float) -> None:
-    """Refuse a band that the cell does not cover, or a device that torch does not have."""
-    for side in (-0.5, 0.5) if wishes.tolerance.band else ():
-        edge = plan.wavelength + side * wishes.tolerance.band
-        try:
-            check_span("wavelength", edge, plan.catalog.limits.wavelength)
-            plan.catalog.check(edge, port_angle)
-        except InputError as error:
-            raise InputError(f"metasurface.optimize.tolerance.band is too wide: {error}") from None
-    if wishes.device != "cpu":
-        import torch
-
-        kind, _, number = wishes.device.partition(":")
-        count = getattr(torch, kind).device_count()
-        if int(number or 0) >= count:
-            raise InputError(
-                f'metasurface.optimize.device is "{wishes.device}", and torch finds {count} such '
-                'devices here: give "cpu", or install a torch that was built for it'
-            )
 
 
 def _spots(ports: tuple[Port, ...], plan: Blueprint) -> tuple[tuple[Port, ...], float]:

@@ -51,17 +51,16 @@ def assess(
         for w, d in zip(wavelengths, shares, strict=True)
         if d.size
     ]
-    h = np.concatenate(list(workers.map(_drawn, items, "Unseen draws")))
+    try:
+        h = np.concatenate(list(workers.map(_drawn, items, "Unseen draws")))
+    except InputError:  # a design that was not made for it may lie at the edge of its cell's data
+        ports = len(surface.ports)
+        h = np.full((tolerance.draws, ports, ports), np.nan)
     return found.assign(
         draw_wavelength=("draw", np.repeat(wavelengths, [len(share) for share in shares])),
         draw_loss_db=("draw", loss_db(h).max(axis=1)),
         draw_crosstalk_db=("draw", crosstalk_db(h).max(axis=1)),
     ).assign_coords(draw=np.arange(len(h)))
-
-
-def size_errors(tolerance: Tolerance) -> Fabrication:
-    """The tolerance's errors of the atoms, as the fab makes them."""
-    return Fabrication(size_bias_sigma=tolerance.size_bias, size_sigma=tolerance.size_sigma)
 
 
 @cached
@@ -86,7 +85,8 @@ def _drawn(
     surface: Metasurface, optics: Optics, tolerance: Tolerance, seed: int, draws: list[int]
 ) -> Complex:
     """`h[draw, rx, tx]` at one wavelength, each between two devices of its own."""
-    foundry, links = Foundry(surface, optics.wavelength, size_errors(tolerance)), []
+    errors = Fabrication(size_bias_sigma=tolerance.size_bias, size_sigma=tolerance.size_sigma)
+    foundry, links = Foundry(surface, optics.wavelength, errors), []
     sigmas = {"tilt": tolerance.tilt, "offset": tolerance.offset}
     for draw in draws:
         aim, *makers = np.random.default_rng([_STREAM, seed, draw]).spawn(3)

@@ -10,15 +10,13 @@ from collections.abc import Iterable
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
-from oamlink.core.errors import InputError
 from oamlink.designer.metasurface import Atoms
 from oamlink.designer.model import Model
-from oamlink.designer.search import fits_cell
-from oamlink.designer.settings import MetasurfaceSettings
 
 PHASES = 64  # of each polarisation, in the menu of best atoms
 _SHARES = (0.04, 0.15, 0.3, 0.5, 0.7, 0.85, 0.96)  # of the light on an atom that is along y
@@ -29,44 +27,38 @@ class AtomTable:
     """Co-polarised transmissions `[polarization, length, width]` at a few wavelengths."""
 
     def __init__(
-        self, model: Model, wavelengths: Iterable[float], settings: MetasurfaceSettings
+        self, model: Model, wavelengths: Iterable[float], allowed: NDArray[np.bool_], device: str
     ) -> None:
-        limits, self.device = model.limits, settings.optimize.device
-        self.step = limits.step
-        self.sizes = [
-            sides[
-                (sides >= settings.min_feature * (1 - 1e-9))
-                & fits_cell(limits.period, settings.min_gap, sides, 0, 0)
-            ]
-            for sides in (limits.lengths, limits.widths)
-        ]
+        """`allowed[length, width]` marks the atoms that may be drawn, on the model's grid."""
+        limits, self.allowed, self.device = model.limits, allowed, device
+        self.step, self.sizes = limits.step, (limits.lengths, limits.widths)
         length, width = np.meshgrid(*self.sizes, indexing="ij")
-        self.allowed = limits.allows(length, width, 0.0)
-        if not self.allowed.any():
-            raise InputError(
-                "the cell has no unrotated atoms within the design rules: "
-                "lower metasurface.min_feature or min_gap"
-            )
+        known = limits.allows(length, width, 0.0)
         self.values: dict[float, Tensor] = {}
         for wavelength in wavelengths:
             values = np.zeros((2, *length.shape), np.complex64)
-            jones = model.jones(length[self.allowed], width[self.allowed], 0.0, wavelength)
+            jones = model.jones(length[known], width[known], 0.0, wavelength)
             # A network's small errors must not look like gain.
-            values[:, self.allowed] = [t / np.maximum(abs(t), 1) for t in jones.diagonal(0, 1, 2).T]
-            self.values[wavelength] = torch.from_numpy(values).to(self.device)
-        self.largest = torch.tensor(length.shape, device=self.device)[:, None, None] - 1.0
+            values[:, known] = [t / np.maximum(abs(t), 1) for t in jones.diagonal(0, 1, 2).T]
+            self.values[wavelength] = torch.from_numpy(values).to(device)
+        places = torch.from_numpy(np.argwhere(allowed)).float().to(device)[..., None, None]
+        self.smallest, self.largest = places.amin(0), places.amax(0)
+        nearest = ndimage.distance_transform_edt(~allowed, return_indices=True)[1]
+        self._nearest = torch.from_numpy(nearest).to(device)
 
     def transmission(self, sizes: Tensor, wavelength: float) -> Tensor:
         """`[plane, polarization, y, x]` of atoms of `sizes[plane, side, y, x]`."""
         return _interpolated(self.values[wavelength], sizes)
 
+    def snapped(self, sizes: Tensor) -> Tensor:
+        """The sizes of the nearest allowed atoms on the fabrication grid."""
+        rows, columns = sizes.round().long().unbind(1)
+        return self._nearest[:, rows, columns].movedim(0, 1).float()
+
     def atoms(self, sizes: Tensor) -> Atoms:
-        """The nearest atoms on the fabrication grid."""
-        nearest = ndimage.distance_transform_edt(~self.allowed, return_indices=True)[1]
-        rows, columns = sizes.round().long().movedim(1, 0).numpy(force=True)
-        return Atoms.of(
-            *(side[index[rows, columns]] for side, index in zip(self.sizes, nearest, strict=True))
-        )
+        """The `snapped` atoms, in metres."""
+        rows, columns = self.snapped(sizes).long().movedim(1, 0).numpy(force=True)
+        return Atoms.of(self.sizes[0][rows], self.sizes[1][columns])
 
 
 class Menu:

@@ -11,12 +11,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from oamlink.channels.settings import Optics
-from oamlink.designer.model import Model
+from oamlink.core.workers import SERIAL, Workers
+from oamlink.designer.catalog import Catalog
 from oamlink.designer.optimize.arrangement import Arrangement
 from oamlink.designer.optimize.atoms import AtomTable, Menu
 from oamlink.designer.optimize.band import Band
 from oamlink.designer.optimize.link import Figures, Link, Pose
 from oamlink.designer.optimize.matching import match
+from oamlink.designer.optimize.rules import allowed_atoms
 from oamlink.designer.optimize.settings import OptimizeSettings
 from oamlink.designer.settings import MetasurfaceSettings
 
@@ -32,6 +34,8 @@ _EXACT = 0.25  # of the steps on sizes: the last, which see every atom and all o
 _SOFT_LOSS, _SOFT_CROSSTALK, _SOFT_PURITY = 0.05, 1.0, 0.004
 _PURITY_PRICE = 20.0  # dB of loss for the whole of the purity
 _EDGE = 1.0
+_BLUR = 8
+_RELAX = 0
 _LOOSE = 3e-2  # the goal for crosstalk at full pace
 
 
@@ -52,17 +56,20 @@ class Descent:
 
     def __init__(
         self,
-        model: Model,
+        catalog: Catalog,
         arrangement: Arrangement,
         optics: Optics,
         settings: MetasurfaceSettings,
         seed: int,
+        workers: Workers = SERIAL,
     ) -> None:
         self.wishes = wishes = settings.optimize
         self.seed, self.wavelength = seed, optics.wavelength
         self.phase_steps, self.steps = 2 * wishes.steps, 3 * wishes.steps
         self.wavelengths = [self.wavelength + wishes.tolerance.band * n for n in _BAND_NODES]
-        self.table = AtomTable(model, set(self.wavelengths), settings)
+        model = catalog.model(workers, settings.network)
+        allowed = allowed_atoms(catalog, model.limits, settings)
+        self.table = AtomTable(model, set(self.wavelengths), allowed, wishes.device)
         self.menu = Menu(self.table, self.wavelength)
         reach = _REACH * wishes.tolerance.tilt, _REACH * wishes.tolerance.offset
         self.exact = self.coarse = Link(
@@ -125,7 +132,7 @@ class Descent:
             self._adam(gradient, _PHASE_RATE * pace, step)
         else:
             self._adam(gradient, _SIZE_RATE * float(self.table.largest.max()) * pace, step)
-            self.values = torch.minimum(self.values.clamp(min=0), self.table.largest)
+            self.values.clamp_(self.table.smallest, self.table.largest)
         self.step += 1
 
     def _figures(self, values: Tensor) -> Figures:
@@ -191,11 +198,12 @@ def cost(figures: Figures, wishes: OptimizeSettings, pace: float) -> Tensor:
 
     goal = 10 ** (wishes.crosstalk / 10) + _LOOSE * pace**2
     leak_db = 10 * torch.log10(1 + 10 ** (worst(figures.crosstalk_db, _SOFT_CROSSTALK) / 10) / goal)
-    impurity = worst(wishes.purity - figures.purity, _SOFT_PURITY)
+    blur = 1 + _BLUR * pace
+    impurity = worst(wishes.purity - figures.purity, _SOFT_PURITY * blur)
     return (
-        worst(figures.loss_db, _SOFT_LOSS)
+        worst(figures.loss_db, _SOFT_LOSS * blur)
         + wishes.crosstalk_price * leak_db
-        + _PURITY_PRICE * functional.softplus(impurity, 1 / _SOFT_PURITY)
+        + _PURITY_PRICE * (1 - _RELAX * pace) * functional.softplus(impurity, 1 / _SOFT_PURITY)
     )
 
 

@@ -39,9 +39,8 @@ def optimized(
     """
     final = entry(optimized, catalog, weights, arrangement, optics, settings, start, seed, workers)
     checkpoint = final.with_suffix(".unfinished.npz")
-    model = catalog.model(workers, settings.network)
+    descent = Descent(catalog, arrangement, optics, settings, seed, workers)
     with _one_thread():
-        descent = Descent(model, arrangement, optics, settings, seed)
         with workers.progress("Optimising atoms", descent.steps) as advance:
             state = recall(checkpoint)
             descent.begin(start) if state is MISSING else descent.resume(state)
@@ -53,7 +52,7 @@ def optimized(
                     remember(checkpoint, descent.state())
                     saved = time.monotonic()
                 advance()
-        masks = descent.table.transmission(descent.values.round(), optics.wavelength)
+        masks = descent.table.transmission(descent.table.snapped(descent.values), optics.wavelength)
         deflection = largest_deflection(descent.exact, masks)
     with suppress(OSError):
         checkpoint.unlink()

@@ -12,12 +12,17 @@ import xarray as xr
 
 from oamlink.core.files import write_text
 from oamlink.core.workers import SERIAL, Workers
-from oamlink.report import candidates, design, optics, overview, paper, receiver, sweeps
+from oamlink.report import candidates, design, optics, optimize, overview, paper, receiver, sweeps
 from oamlink.report.style import Plot, figure_files, styled, write_figure
 from oamlink.report.table import Table
 from oamlink.results import axes_of, points_of, settings_of
 
-_STAGES: dict[str, Any] = {"Receiver": receiver, "Optics": optics, "Design": design}
+_STAGES: dict[str, Any] = {
+    "Receiver": receiver,
+    "Optics": optics,
+    "Design": design,
+    "Optimisation": optimize,
+}
 _SECONDS_A_FIGURE = 0.6
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("oamlink.report", ""),

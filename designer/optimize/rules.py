@@ -1,0 +1,63 @@
+"""The atoms that the optimiser may draw, and the wishes that it refuses."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oamlink.core.errors import InputError
+from oamlink.core.units import show
+from oamlink.designer.blueprint import Blueprint
+from oamlink.designer.catalog import Catalog
+from oamlink.designer.fabrication import TRUNCATION
+from oamlink.designer.model import Limits, check_span
+from oamlink.designer.search import fits_cell
+from oamlink.designer.settings import MetasurfaceSettings
+
+
+def allowed_atoms(
+    catalog: Catalog, limits: Limits, settings: MetasurfaceSettings
+) -> NDArray[np.bool_]:
+    """Which unrotated atoms `[length, width]` keep the design rules, and can be judged as made."""
+    tolerance = settings.optimize.shaping.tolerance
+    reach = TRUNCATION * (tolerance.size_bias + tolerance.size_sigma)
+    length, width = np.meshgrid(limits.lengths, limits.widths, indexing="ij")
+    allowed = limits.allows(length, width, 0.0)
+    allowed &= np.minimum(length, width) >= settings.min_feature * (1 - 1e-9)
+    allowed &= fits_cell(limits.period, settings.min_gap, length, width, 0.0)
+    if not allowed.any():
+        raise InputError(
+            "the cell has no unrotated atoms within the design rules: "
+            "lower metasurface.min_feature or min_gap"
+        )
+    if catalog.cell:
+        allowed &= np.maximum(length, width) + reach <= limits.period - catalog.limits.min_gap
+    else:
+        for a, b in reach * np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)]):
+            allowed &= catalog.limits.allows(length + a, width + b, 0.0)
+    if not allowed.any():
+        raise InputError(
+            f"errors of size up to {show(reach, 'length')} ({TRUNCATION:g} sigma) take every atom "
+            "out of the cell's range: lower metasurface.optimize.tolerance.size_bias or size_sigma"
+        )
+    return allowed
+
+
+def check_wishes(plan: Blueprint, settings: MetasurfaceSettings, port_angle: float) -> None:
+    """Refuse a tolerance that the cell does not cover, or a device that torch does not have."""
+    allowed_atoms(plan.catalog, plan.catalog.limits, settings)
+    band, device = settings.optimize.tolerance.band, settings.optimize.device
+    for edge in (plan.wavelength - band / 2, plan.wavelength + band / 2) if band else ():
+        try:
+            check_span("wavelength", edge, plan.catalog.limits.wavelength)
+            plan.catalog.check(edge, port_angle)
+        except InputError as error:
+            raise InputError(f"metasurface.optimize.tolerance.band is too wide: {error}") from None
+    if device != "cpu":
+        import torch
+
+        kind, _, number = device.partition(":")
+        count = getattr(torch, kind).device_count()
+        if int(number or 0) >= count:
+            raise InputError(
+                f'metasurface.optimize.device is "{device}", and torch finds {count} such '
+                'devices here: give "cpu", or install a torch that was built for it'
+            )
