@@ -121,6 +121,7 @@ def candidates(scenario: Scenario, trials: list[list[Setup]], workers: Workers) 
         found.append(xr.Dataset(variables, labels))
     result = xr.concat(found, "impairment", data_vars="all", join="outer")
     result["measured_crosstalk_db"] = ("port", measured)
+    result["measured_mean_db"] = mean_db(measured)
     return result.assign_coords(impairment=[axis.key for axis in axes])
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from oamlink.scenario import Scenario, Variant
 
 Name = Annotated[str, Argument(metavar="SCENARIO", help="A built-in name, or a TOML file.")]
+_DRAWING = ("oamlink.report.page", "matplotlib.backends.backend_pdf")
 
 
 def run(
@@ -35,11 +36,13 @@ def run(
 
     with working(count, scheduler) as workers:
         scenario, folder = _load(name, changes), output_folder(out, name)
-        from oamlink import sweep
+        with workers.warming(*(() if no_report else _DRAWING)):
+            from oamlink import sweep
+
+            result = sweep.run(scenario, workers)
         from oamlink.report import folder as outputs
         from oamlink.report.overview import headline_tables, verdict
 
-        result = sweep.run(scenario, workers)
         outputs.write(result, folder, not no_report, workers)
     print_tables(headline_tables(result))
     print("\n".join(verdict(result)))

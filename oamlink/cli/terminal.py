@@ -13,7 +13,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 from rich.table import Column
 from rich.table import Table as RichTable
 
-from oamlink.core.workers import THREAD_LIMITS, Advance, Workers
+from oamlink.core.workers import THREAD_LIMITS, Advance, Workers, collect_less
 
 if TYPE_CHECKING:
     from oamlink.report.table import Table
@@ -24,6 +24,7 @@ _LOG_SECONDS = 5.0, 10.0  # before a stage's first line in a log, and between it
 @contextmanager
 def working(count: int | None = None, scheduler: str | None = None) -> Iterator[Workers]:
     """Workers that show progress: bars on a terminal, and a line now and then in a log."""
+    collect_less()
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     bars = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
 

@@ -1,5 +1,7 @@
 """The one map over workers: in this process, on local processes, or on a dask cluster."""
 
+import atexit
+import gc
 import os
 import time
 from collections import deque
@@ -8,6 +10,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
@@ -36,6 +39,12 @@ def thread_count() -> int:
     """How many threads a kernel may use in this process."""
     limit = os.environ.get("OMP_NUM_THREADS", "")
     return max(1, min(int(limit), core_count())) if limit.isdecimal() else core_count()
+
+
+def collect_less() -> None:
+    """For a process of our own: the collector spends seconds on torch's and numba's modules."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
 
 
 @contextmanager
@@ -83,6 +92,17 @@ class Workers(Unkeyed):
             for result in self._run(jobs, seconds):
                 advance()
                 yield result
+
+    @contextmanager
+    def warming(self, *modules: str) -> Iterator[None]:
+        """While the block runs, local workers start and import what a later map will need."""
+        if not modules or self.scheduler or (self.count or core_count()) == 1:
+            yield
+            return
+        with self._pool() as (pool, count):
+            for _ in range(count - 1):  # one core stays with the block
+                pool.submit(_import, modules)
+            yield
 
     def _run(self, jobs: deque["_Job"], seconds: float | None) -> Iterator[Any]:
         left = sum(not job.is_stored() for job in jobs)
@@ -173,6 +193,11 @@ def _compute(function: Callable[..., Any], item: tuple[Any, ...]) -> Any:
     return getattr(function, "uncached", function)(*item)
 
 
+def _import(modules: tuple[str, ...]) -> None:
+    for module in modules:
+        import_module(module)
+
+
 def _leave_alone() -> None:
     """In a worker: leave Ctrl-C to the parent, and do not outlive it."""
     import signal
@@ -183,6 +208,7 @@ def _leave_alone() -> None:
             time.sleep(1)
         os._exit(1)
 
+    collect_less()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
 

@@ -14,7 +14,6 @@ from oamlink.report.sweeps import place
 from oamlink.report.table import Table, port_labels
 from oamlink.results import settings_of
 from oamlink.scenario import Scenario
-from oamlink.studies import mean_db
 
 _COLUMNS = 4
 
@@ -31,7 +30,7 @@ def _amount(axis: Axis, amount: float) -> str:
 
 
 def _scans(result: xr.Dataset) -> Figure:
-    axes, level = _axes(result), mean_db(result["measured_crosstalk_db"].values)
+    axes, level = _axes(result), result["measured_mean_db"].item()
     rows = -(-len(axes) // _COLUMNS)
     figure, panels = new_figure(rows, min(len(axes), _COLUMNS), 1.8 * rows, sharey=True)
     for panel, axis in zip(panels.flat, axes, strict=False):

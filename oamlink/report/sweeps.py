@@ -131,7 +131,7 @@ def _legend(figure: Figure, colors: dict[str, str], variants: list[str]) -> None
         for index, name in enumerate(variants)
     ]
     longest = max(len(handle.get_label()) for handle in handles)  # type: ignore[arg-type]
-    figure.legend(handles=handles, loc="outside lower center", ncols=max(1, 130 // (longest + 9)))
+    figure.legend(handles=handles, loc="outside lower center", ncols=max(1, 115 // (longest + 9)))
 
 
 def _look(variant: int) -> dict[str, Any]:
@@ -148,9 +148,10 @@ def _trace(panel: Any, axis: Axis, values: xr.DataArray, color: str, variant: in
 def _lines(result: xr.Dataset) -> Figure:
     along, *others = axes = _by_length(axes_of(result))
     metrics, variants = _metrics(result, axes), list(result["variant"].values)
-    figure, panels = new_figure(1, len(metrics), 3.0, sharex=True)
+    rows = 2 if len(metrics) == 4 else 1
+    figure, panels = new_figure(rows, len(metrics) // rows, 0.5 + 2.5 * rows, sharex=True)
     colors = {}
-    for panel, (title, values) in zip(panels[0], metrics.items(), strict=True):
+    for panel, (title, values) in zip(panels.flat, metrics.items(), strict=True):
         for (label, color, at), (index, name) in product(_curves(others), enumerate(variants)):
             shade = colors[label or name] = color if others else COLORS[index % len(COLORS)]
             curve = values.isel(variant=index, **at)
@@ -221,7 +222,7 @@ def _ber(result: xr.Dataset) -> Figure:
     for panel, name in zip(panels.flat, variants, strict=False):
         for label, color, at in _curves(_few(axes)):
             point, colors[label] = result.sel(variant=name).isel(at), color
-            panel.semilogy(*worst_ber(point["launch_power_dbm"].values, point["ber"].values), color)
+            panel.semilogy(point["link_power_dbm"], point["link_ber"], color)
         for threshold in np.unique(result["threshold"]):
             panel.axhline(threshold, color="k", ls=":", lw=0.8)
         panel.set(xlabel="launch power per port (dBm)", title=plain(name))
@@ -232,13 +233,3 @@ def _ber(result: xr.Dataset) -> Figure:
     figure.supylabel("BER of the worst port", fontsize="medium")
     _legend(figure, colors, [])
     return figure
-
-
-def worst_ber(launch: np.ndarray, ber: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The highest of the curves `[port, power]`, at the launch powers of the lossiest port."""
-    curves = [(x[x == x], y[x == x]) for x, y in zip(launch, ber, strict=True) if (x == x).any()]
-    if not curves:
-        return np.empty(0), np.empty(0)
-    common = max((x for x, _ in curves), key=min)
-    logs = [np.interp(common, x, np.log(np.maximum(y, 1e-300)), right=np.nan) for x, y in curves]
-    return common, np.exp(np.nanmax(logs, axis=0))
