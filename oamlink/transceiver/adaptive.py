@@ -10,8 +10,9 @@ from oamlink.transceiver.modem import Complexes, Floats, Integers, Modem, cell_o
 from oamlink.transceiver.pulses import Samples
 from oamlink.transceiver.synchronize import whitening
 
-# Passes over the training symbols, forwards and backwards in turn so that the phase never jumps.
-_TRAINING_STEPS = (0.3, 0.1, 0.04, 0.015)
+# Passes over the training symbols, backwards and forwards in turn so that the phase never jumps.
+# The first moves only the centre taps: from 0, all taps would be slow to learn the band's edges.
+_TRAINING_STEPS = (0.1, 0.2, 0.1, 0.04, 0.015)
 
 
 def equalize(
@@ -34,13 +35,14 @@ def equalize(
     output = np.empty(known.shape, np.complex64)
     for port, sent in enumerate(np.asarray(known, dtype=np.complex128)):
         training = np.arange(np.append(sent, 0).astype(bool).argmin())
-        passes = [training[:: (-1) ** index] for index in range(len(_TRAINING_STEPS))]
+        passes = [training[:: (-1) ** (index + 1)] for index in range(len(_TRAINING_STEPS))]
         steps = np.repeat([*_TRAINING_STEPS, step], [*map(len, passes), length])
+        steps[training.size :] /= taps
         _adapt(
             output[port],
-            (real, imaginary, 2 * receivers, taps * receivers),
+            (real, imaginary, receivers, taps, training.size),
             np.concatenate([*passes, np.arange(length)]),
-            steps / (taps * receivers),
+            steps / receivers,
             sent,
             (modem.points[modem.labels], modem.side, modem.half_step),
             wander,
@@ -51,22 +53,24 @@ def equalize(
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
 def _adapt(
     output: Samples,
-    signal: tuple[NDArray[np.float32], NDArray[np.float32], int, int],
+    signal: tuple[NDArray[np.float32], NDArray[np.float32], int, int, int],
     times: Integers,
     steps: Floats,
     known: Complexes,
     regions: tuple[Complexes, int, float],
     wander: float,
 ) -> None:
-    real, imaginary, stride, size = signal
+    real, imaginary, receivers, taps, first_pass = signal
+    size, center = taps * receivers, taps // 2 * receivers
     points, side, half_step = regions
     a, b = np.zeros(size, np.float32), np.zeros(size, np.float32)  # the weights are a + ib
     carrier, agreement, noise = 1 + 0j, 1 + 0j, 1.0
     for index in range(times.size):
         time = times[index]
-        start = np.uint64(time * stride)
+        start = np.uint64(2 * time * receivers)
+        low, high = (center, center + receivers) if index < first_pass else (0, size)
         u, v = np.float32(0), np.float32(0)
-        for tap in range(np.uint64(size)):
+        for tap in range(np.uint64(low), np.uint64(high)):
             x, y = real[start + tap], imaginary[start + tap]
             u, v = u + a[tap] * x - b[tap] * y, v + a[tap] * y + b[tap] * x
         output[time] = complex(u, v)
@@ -80,7 +84,7 @@ def _adapt(
         error = sent - symbol
         push = steps[index] * error * carrier
         u, v = np.float32(push.real), np.float32(push.imag)
-        for tap in range(np.uint64(size)):
+        for tap in range(np.uint64(low), np.uint64(high)):
             x, y = real[start + tap], imaginary[start + tap]
             a[tap] += u * x + v * y
             b[tap] += v * x - u * y

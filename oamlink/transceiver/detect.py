@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from oamlink.channels.coupling import Coupling, decibels
+from oamlink.channels.coupling import Coupling
 from oamlink.core.errors import InputError
 from oamlink.core.workers import SERIAL, Workers
 from oamlink.transceiver import metrics, waveform

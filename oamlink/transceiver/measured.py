@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +15,16 @@ from oamlink.core.tables import Table, read_table
 from oamlink.core.units import UNITS
 from oamlink.transceiver.couplings import PowerCoupling, checked
 from oamlink.transceiver.settings import MAX_PORTS, Measured, Transceiver
+from oamlink.transceiver.sheets import has_numbers, titled_by_first_row, words
 
 _RX = ("rx", "receiver", "received", "output", "out", "to", "demux", "detected")
 _TX = ("tx", "transmitter", "transmitted", "input", "in", "from", "mux", "launched", "sent")
+_RX_TITLES, _TX_TITLES = (
+    [f"{end} {what}".strip() for end in ends for what in ("", "port", "mode", "channel", "charge")]
+    for ends in (_RX, _TX)
+)
+_AMPLITUDES = {"amplitude", "magnitude", "abs", "h"}
+_SUMMARIES = {"total", "sum", "mean", "average"}
 _POWERS = {"linear": 1.0, "%": 0.01} | {unit: float(size) for unit, size in UNITS["power"].items()}
 
 
@@ -42,7 +50,7 @@ def read_matrix(path: Path | str, **description: str | float) -> Coupling:
 
 def _read(measured: Measured) -> Coupling:
     table = read_table(str(measured.matrix))
-    listed = table.find(*_RX) and table.find(*_TX)
+    listed = table.find(*_RX_TITLES) and table.find(*_TX_TITLES)
     columns, values = _from_list(table) if listed else _from_grid(table, measured.rows)
     unit = _unit(table, columns, values, measured.unit)
     if unit == "dB":  # relative to the diagonal, which such tables often leave blank
@@ -71,15 +79,8 @@ def _read(measured: Measured) -> Coupling:
 
 def _from_list(table: Table) -> tuple[Sequence[Column], np.ndarray]:
     """One row for each pair of receiver and transmitter."""
-    rx, tx = table.column(*_RX), table.column(*_TX)
-    real, imaginary = table.find("re", "real"), table.find("im", "imag", "imaginary")
-    columns = [c for c in table.columns if c not in (rx, tx) and any(map(is_number, c.cells))]
-    if real and imaginary:
-        columns, entries = [], real.numbers() + 1j * imaginary.numbers()
-    elif len(columns) == 1:
-        entries = columns[0].complex_numbers(gaps=True)
-    else:
-        raise InputError(f'{table.source}: beside rx and tx give one column, or "re" and "im"')
+    rx, tx = table.column(*_RX_TITLES), table.column(*_TX_TITLES)
+    columns, entries = _entries(table, [c for c in table.columns if c not in (rx, tx)])
     rows, cells = ([_port_name(cell) for cell in column.cells] for column in (rx, tx))
     names = list(dict.fromkeys(rows))
     _check_size(table, len(names), len(set(cells)))
@@ -93,38 +94,94 @@ def _from_list(table: Table) -> tuple[Sequence[Column], np.ndarray]:
     return columns, values
 
 
+def _entries(table: Table, others: list[Column]) -> tuple[Sequence[Column], np.ndarray]:
+    """A list's values, and the column that holds them unless they are complex amplitudes."""
+    real, imaginary = table.find("re", "real"), table.find("im", "imag", "imaginary")
+    if real and imaginary:
+        return [], real.numbers() + 1j * imaginary.numbers()
+    phase = table.find("phase", "arg", "angle")
+    columns = [column for column in others if column != phase and has_numbers(column)]
+    if len(columns) != 1:
+        raise InputError(
+            f'{table.source}: beside rx and tx give one column of values, with or without "phase", '
+            'or "re" and "im"'
+        )
+    if not phase:
+        return columns, columns[0].complex_numbers(gaps=True)
+    sizes = columns[0].numbers(gaps=True)
+    if columns[0].unit == "dB":
+        sizes = 10 ** (np.minimum(sizes, 300) / 20)
+    elif columns[0].name == "power" and columns[0].unit in (None, "linear") and sizes.min() >= 0:
+        sizes = np.sqrt(sizes)
+    elif columns[0].name not in _AMPLITUDES or columns[0].unit not in (None, "linear"):
+        raise InputError(
+            f'{table.source}: beside a phase, "{columns[0].title}" must be a linear "amplitude" '
+            'or "power", or have "(dB)" in its title'
+        )
+    return [], sizes * np.exp(1j * phase.numbers() * phase.scale("angle"))
+
+
 def _from_grid(table: Table, rows_are: str | None) -> tuple[Sequence[Column], np.ndarray]:
     """A square of values, with or without labels above and beside it."""
-    columns, corner, down = list(table.columns), "", []
+    labels, columns = _labels_and_values(table)
     across = [column.title for column in columns]
-    first = columns[0]
-    numbered = not any(across) and len(columns) > 1 and _is_numbered_header(columns)
-    if numbered:
-        across = [column.cells[0] for column in columns]
-        columns = [Column(c.source, "", c.cells[1:], c.lines[1:], c.marks) for c in columns]
-    if numbered or len(columns) == len(first.cells) + 1 or not any(map(is_number, first.cells)):
-        corner, down = across.pop(0), list(columns.pop(0).cells)
-    elif not any(across) and len(columns) + 1 == len(first.cells):  # numbers above, none beside
-        across = [column.cells[0] for column in columns]
-        columns = [Column(c.source, "", c.cells[1:], c.lines[1:], c.marks) for c in columns]
-    _check_size(table, len(columns[0].cells) if columns else 0, len(columns))
     values = np.column_stack([column.complex_numbers(gaps=True) for column in columns])
+    if all(re.match(r"(?i)re|.*real", title) for title in across[::2]) and all(
+        re.match(r"(?i)im|.*imag", title) for title in across[1::2] or [""]
+    ):
+        values, across, columns = values[:, :-1:2] + 1j * values[:, 1::2], [], []
+    _check_size(table, *values.shape)
+    down = labels[-1].cells if labels else []
     row_names, column_names = ([_port_name(text) for text in side] for side in (down, across))
-    if len(set(row_names)) == len(columns) and set(row_names) == set(column_names):
+    if len(set(row_names)) == len(values) and set(row_names) == set(column_names):
         values = values[[row_names.index(name) for name in column_names]]
-    labelled = _end(down[:1]) or _end([corner]) or {"rx": "tx", "tx": "rx"}.get(_end(across[:1]))
-    title = Column(table.source, corner, [], [])
-    return [title, *columns], values.T if (rows_are or labelled) == "tx" else values
+    beside = [text for label in labels for text in (*label.cells, label.title)]
+    labelled = _end(beside) or {"rx": "tx", "tx": "rx"}.get(_end(across[:1]))
+    corners = [replace(label, cells=[]) for label in labels if columns]
+    return [*corners, *columns], values.T if (rows_are or labelled) == "tx" else values
 
 
-def _is_numbered_header(columns: Sequence[Column]) -> bool:
-    """Whether the first row and the first column number the ports, around a corner."""
-    across, down = [column.cells[0] for column in columns[1:]], columns[0].cells[1:]
-    if not all(re.fullmatch(r"[+-]?\d{1,3}", cell) for cell in across):
+def _labels_and_values(table: Table) -> tuple[list[Column], list[Column]]:
+    """The columns left of the matrix, and its own. Remarks and totals on the right are dropped."""
+    columns = [column for column in table.columns if column.name not in _SUMMARIES]
+    numeric = [index for index, column in enumerate(columns) if has_numbers(column)]
+    if not numeric:
+        _check_size(table, 0, 0)
+    labels, columns = columns[: numeric[0]], columns[numeric[0] : numeric[-1] + 1]
+    spare, titled = len(columns) - len(columns[0].cells), any(column.title for column in columns)
+    if not titled:
+        top = [column.cells[0] for column in columns]
+        if _has_numbered_edges(columns) or (spare == -1 and _are_port_numbers(top, bool(labels))):
+            labels, columns = titled_by_first_row(labels), titled_by_first_row(columns)
+            spare, titled = spare + 1, True
+    if spare == 1 and _are_port_numbers(columns[0].cells, titled):
+        labels.append(columns.pop(0))
+    return labels, columns
+
+
+def _are_port_numbers(cells: Sequence[str], expected: bool = True) -> bool:
+    """Distinct whole numbers. Where nothing else points to labels, small ones, unlike dB."""
+    found = [re.fullmatch(r"([+-]?\d{1,3})([.,]0+)?", cell) for cell in cells]
+    numbers = {int(match[1]) for match in found if match}
+    small = max(map(abs, numbers), default=0) <= max(len(cells), 9)
+    return len(numbers) == len(cells) > 0 and (expected or small)
+
+
+def _has_numbered_edges(columns: Sequence[Column]) -> bool:
+    """Whether the first row and column number the ports; a symmetric matrix must not seem to."""
+    corner, *across = (column.cells[0] for column in columns)
+    down = columns[0].cells[1:]
+    if not (_are_port_numbers(across) and _are_port_numbers(down)):
         return False
-    names = set(map(_port_name, across))
-    alike = len(names) == len(across) and names == set(map(_port_name, down))
-    return not is_number(columns[0].cells[0]) and (alike or not any(map(is_number, down)))
+    if is_number(corner):
+        counting = list(range(1, len(across) + 1))
+        return all(
+            list(map(_port_name, side)) == list(map(str, counting)) for side in (across, down)
+        )
+    blank_diagonal = not any(
+        is_number(c.cells[row]) for row, c in enumerate(columns[: len(down) + 1])
+    )
+    return not (blank_diagonal and all(cell.startswith("-") for cell in across))
 
 
 def _check_size(table: Table, rows: int, columns: int) -> None:
@@ -135,20 +192,16 @@ def _check_size(table: Table, rows: int, columns: int) -> None:
         )
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"[a-z]+", text.lower())
-
-
 def _end(labels: Sequence[str]) -> str:
     """Which end the labels name first, as "Tx 1" and "rx \\ tx" do; empty if neither."""
-    words = (word for label in labels for word in _words(re.sub(r"(?i) in db\w?", "", label)))
-    return next(("rx" if word in _RX else "tx" for word in words if word in _RX + _TX), "")
+    named = (word for label in labels for word in words(re.sub(r"(?i) in (db|.?w\b)", "", label)))
+    return next(("rx" if word in _RX else "tx" for word in named if word in _RX + _TX), "")
 
 
 def _port_name(label: str) -> str:
     """The same for "Rx l=+1" and "TX l = 1", but not for "l=-1"."""
     name = re.sub(rf"\b({'|'.join(_RX + _TX)})(?![a-z])", "", split_title(label)[0].lower())
-    return plain(re.sub(r"(?<![a-z])-(?=\d)", "minus", name))
+    return plain(re.sub(r"(?<![a-z])-(?=\d)", "minus", re.sub(r"[.,]0+$", "", name)))
 
 
 def _unit(table: Table, columns: Sequence[Column], values: np.ndarray, given: str | None) -> str:
@@ -165,11 +218,14 @@ def _unit(table: Table, columns: Sequence[Column], values: np.ndarray, given: st
         raise InputError(f'{table.source} is in {typed}, not "{given}": remove measured.unit')
     if typed or given:
         return str(typed or given)
+    # A title may name the unit, but one with digits may be about something else: "launch 0 dBm".
+    headings = (note.strip(",;\t ") for note in table.notes if not re.search(r"\d", note))
+    if len(named := {split_title(text)[1] for text in headings} & {"dB", *_POWERS}) == 1:
+        return str(named.pop())
     finite = values.real[np.isfinite(values)]
     if finite.size and finite.min() >= 0 and finite.max() <= 1.1 and values.diagonal().all():
-        titles = {column.name for column in columns}
-        return "amplitude" if titles & {"amplitude", "h"} else "linear"
-    if np.nanmin(values.real, initial=0) < -1.1 or "db" in _words(" ".join(table.notes)):
+        return "amplitude" if {column.name for column in columns} & _AMPLITUDES else "linear"
+    if np.nanmin(values.real, initial=0) < -1.1 or "db" in words(" ".join(table.notes)):
         return "dB"
     raise InputError(
         f"{table.source} does not say what its values are, and they could be several things: set "

@@ -1,6 +1,8 @@
 """Measured BER against received power, and the sensitivity that fits it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +10,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from oamlink.channels.coupling import decibels
-from oamlink.core.columns import Column, is_number
+from oamlink.core.columns import Column, plain, split_title
 from oamlink.core.errors import InputError
 from oamlink.core.tables import Table, read_table
 from oamlink.core.units import UNITS
@@ -17,10 +19,17 @@ from oamlink.transceiver.exact import error_rates
 from oamlink.transceiver.intervals import count_interval
 from oamlink.transceiver.mimo import Rows
 from oamlink.transceiver.modem import Floats, modem
+from oamlink.transceiver.sheets import has_numbers, titled_by_first_row, words
 
 MAX_SERIES, MAX_POINTS = 256, 100_000
 _POWER = ("received power", "power", "rop", "received optical power", "rx power", "prx", "p")
-_SERIES = ("variant", "series", "label", "port", "channel", "mode", "oam mode", "charge", "l")
+_NAMES = ("variant", "series", "label")  # columns whose cells need no title before them
+_SERIES = (
+    *_NAMES,
+    *("port", "channel", "mode", "oam mode", "oam", "charge", "l"),
+    *("polarization", "polarisation", "pol", "modulation", "format", "wavelength"),
+)
+_NOT_CURVES = {"std", "sd", "sigma", "low", "high", "lower", "upper", "threshold", "limit"}
 _BITS, _ERRORS = ("bits", "bit count", "total bits"), ("errors", "bit errors", "error count")
 _USEFUL_BER = 0.2  # above this, a receiver has lost its lock rather than some bits
 
@@ -106,52 +115,101 @@ def describe(points: Points, threshold: float, modulation: str) -> xr.Dataset:
 
 def read_points(path: Path | str) -> Points:
     """The curves in a file: a column of power, and BER in one column a curve or in one for all."""
-    table = read_table(path)
-    power = _power_column(table)
-    labels = [column for name in _SERIES if (column := table.find(name))]
-    bits, errors = table.find(*_BITS), table.find(*_ERRORS)
-    others = [c for c in table.columns if c not in (power, bits, errors, *labels)]
-    others = [c for c in others if c.unit in (None, "%") and any(map(is_number, c.cells))]
-    named = [c for c in others if "ber" in c.name.replace("number", "") or "errorra" in c.name]
-    rated = [only] if (only := table.find("ber")) else named or ([] if errors else others)
-    curves = [(c.title or f"column {table.columns.index(c) + 1}", _rates(c)) for c in rated]
-    sent = bits.numbers(gaps=True) if bits else np.full(len(power.cells), np.nan)
-    sent[sent <= 0] = np.nan
-    if not curves and errors and bits:
-        curves = [("BER", _checked(errors, errors.numbers(gaps=True) / sent))]
-    if not curves:
-        raise InputError(f'{table.source} needs a column "BER", or columns "errors" and "bits"')
-    rows: dict[str, list[int]] = {}
-    for row in range(len(power.cells)):
-        rows.setdefault(", ".join(f"{c.title} {c.cells[row]}" for c in labels), []).append(row)
-    if len(rows) * len(curves) > MAX_SERIES or len(power.cells) * len(curves) > MAX_POINTS:
-        raise InputError(
-            f"{table.source} is over the limit of {MAX_SERIES} curves or {MAX_POINTS:,} points: "
-            "keep fewer"
-        )
-    powers, found = _in_dbm(power), []
-    for title, rates in curves:
-        bound = np.where((rates == 0) & (sent > 0), count_interval(0, sent, 1)[1], np.nan)
-        for label, members in rows.items():
-            if kept := [row for row in members if not np.isnan(rates[row])]:
-                name = ", ".join(filter(None, [title if len(curves) > 1 else "", label]))
-                found.append(Series(name or "measured", powers[kept], rates[kept], bound[kept]))
+    table = _upright(read_table(path))
+    parts, found = _side_by_side(table), list[Series]()
+    for index, part in enumerate(parts):
+        for series in _series(part, f"curve {index + 1}" if len(parts) > 1 else ""):
+            found.append(series)
+            if len(found) > MAX_SERIES or sum(one.ber.size for one in found) > MAX_POINTS:
+                raise InputError(
+                    f"{table.source} is over the limit of {MAX_SERIES} curves or {MAX_POINTS:,} "
+                    "points: keep fewer"
+                )
     if not found or len({series.name for series in found}) < len(found):
         raise InputError(f"{table.source}: give each curve some BER values and its own title")
     return tuple(found)
 
 
+def _upright(table: Table) -> Table:
+    """The table with titles over its columns, if they stand beside rows or hold numbers."""
+    first, *others = columns = table.columns
+    if any(column.title for column in columns) or not _is_power(first.cells[0]):
+        return table
+    if has_numbers(first):
+        return replace(table, columns=tuple(titled_by_first_row(columns)))
+    rows = zip(first.cells, first.lines, zip(*(c.cells for c in others), strict=True), strict=False)
+    turned = (replace(first, title=t, cells=row, lines=[at] * len(row)) for t, at, row in rows)
+    return replace(table, columns=tuple(turned))
+
+
+def _is_power(title: str) -> bool:
+    name, unit = split_title(title)
+    sent = {"launch", "launched", "tx", "transmit", "transmitted", "lo"} & set(words(name))
+    return plain(name) in map(plain, _POWER) or (unit in UNITS["power"] and not sent)
+
+
+def _side_by_side(table: Table) -> list[Table]:
+    """The table, cut before each column of power if each has columns of BER to its right."""
+    columns = table.columns
+    starts = [index for index, column in enumerate(columns) if _is_power(column.title)]
+    parts = [replace(table, columns=columns[a:b]) for a, b in pairwise([*starts, len(columns)])]
+    paired = all(any(map(_names_ber, part.columns)) for part in parts)
+    return parts if paired and len(parts) > 1 else [table]
+
+
+def _names_ber(column: Column) -> bool:
+    return "ber" in words(column.title.replace("BER", " ber ")) or "errorra" in column.name
+
+
+def _series(table: Table, prefix: str) -> Iterator[Series]:
+    power = _power_column(table)
+    labels = [column for name in _SERIES if (column := table.find(name))]
+    bits, errors = table.find(*_BITS), table.find(*_ERRORS)
+    others = [c for c in table.columns if c not in (power, bits, errors, *labels)]
+    others = [c for c in others if c.unit in (None, "%") and has_numbers(c)]
+    others = [c for c in others if not _NOT_CURVES & set(words(c.title))]
+    rated = list(filter(_names_ber, others)) or ([] if errors else others)
+    curves = [(c.title or f"column {table.columns.index(c) + 1}", *_rates(c)) for c in rated]
+    sent = bits.numbers(gaps=True) if bits else np.full(len(power.cells), np.nan)
+    sent[sent <= 0] = np.nan
+    if not curves and errors and bits:
+        curves = [("BER", _checked(errors, errors.numbers(gaps=True) / sent), np.nan * sent)]
+    if not curves:
+        raise InputError(f'{table.source} needs a column "BER", or columns "errors" and "bits"')
+    powers, groups = _in_dbm(power), _groups(labels, len(power.cells))
+    for title, rates, stated in curves:
+        if (lacking := ~np.isnan(rates) & np.isnan(powers)).any():
+            raise power.error(int(lacking.argmax()), "gives this BER no power: fill it in")
+        bound = np.where(rates == 0, np.fmin(stated, count_interval(0, sent, 1)[1]), np.nan)
+        bound[bound == 1] = np.nan  # of an unknown number of bits
+        telling = len(curves) > 1 or (prefix and plain(title) != "ber")
+        for label, members in groups.items():
+            if kept := [row for row in members if not np.isnan(rates[row])]:
+                name = ", ".join(filter(None, [prefix, title if telling else "", label]))
+                yield Series(name or "measured", powers[kept], rates[kept], bound[kept])
+
+
+def _groups(labels: list[Column], size: int) -> dict[str, list[int]]:
+    """The rows of each curve. A blank label repeats the one above, as merged cells are saved."""
+    filled = [list(accumulate(c.cells, lambda above, cell: cell or above)) for c in labels]
+    titles = ["" if column.name in _NAMES else f"{column.title} " for column in labels]
+    rows: dict[str, list[int]] = {}
+    for row in range(size):
+        name = ", ".join(title + cells[row] for title, cells in zip(titles, filled, strict=True))
+        rows.setdefault(name, []).append(row)
+    return rows
+
+
 def _power_column(table: Table) -> Column:
     if not any(column.title for column in table.columns):
         return table.columns[0]
-    powers = [column for column in table.columns if column.unit in UNITS["power"]]
-    received = [column for column in powers if "launch" not in column.name]
+    received = [column for column in table.columns if _is_power(column.title)]
     return table.find(*_POWER) or (received[0] if len(received) == 1 else table.column(*_POWER))
 
 
 def _in_dbm(column: Column) -> Floats:
-    values, unit = column.numbers(), column.unit
-    if unit == "dBm" or (unit is None and values.min() < 0):
+    values, unit = column.numbers(gaps=True), column.unit
+    if unit == "dBm" or (unit is None and (values < 0).any()):
         levels = values
     elif unit in UNITS["power"]:
         levels = decibels(np.maximum(values, 0) * float(UNITS["power"][unit]))
@@ -165,11 +223,14 @@ def _in_dbm(column: Column) -> Floats:
     return levels
 
 
-def _rates(column: Column) -> Floats:
-    values = column.numbers(gaps=True)
-    if "log" in column.name or column.name.startswith("lg"):  # of either sign, as people plot it
-        return _checked(column, 10 ** -np.abs(values))
-    return _checked(column, values / 100 if column.unit == "%" else values)
+def _rates(column: Column) -> tuple[Floats, Floats]:
+    """The BERs, and the bounds that cells such as "<1e-6" give in place of one."""
+    bounded = np.array([cell.startswith(("<", "≤")) for cell in column.cells])
+    values = replace(column, cells=[c.lstrip("<≤= ") for c in column.cells]).numbers(gaps=True)
+    if {"log", "lg"} & set(words(column.title.replace("BER", " "))):
+        values = 10 ** -np.abs(values)  # of either sign, as people plot it
+    rates = _checked(column, values / 100 if column.unit == "%" else values)
+    return np.where(bounded, 0, rates), np.where(bounded, rates, np.nan)
 
 
 def _checked(column: Column, rates: Floats) -> Floats:
