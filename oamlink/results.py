@@ -79,6 +79,12 @@ def axes_of(result: xr.Dataset) -> list[Axis]:
     return axes
 
 
+def candidate_axes_of(result: xr.Dataset) -> list[Axis]:
+    """The impairments of `[candidates]`, each with the amounts that were tried."""
+    amounts = settings_of(result)["candidates"]["amounts"]
+    return [Axis.of(Scenario, key, tuple(values)) for key, values in amounts.items()]
+
+
 def points_of(result: xr.Dataset) -> Iterator[tuple[dict[str, Any], xr.Dataset]]:
     """Each point's swept values, and the result there with only its own variants and ports."""
     axes = axes_of(result)

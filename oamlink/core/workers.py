@@ -144,6 +144,7 @@ class Workers(Unkeyed):
         count = self.count or core_count()
         environment = dict.fromkeys(THREAD_LIMITS, str(max(1, thread_count() // count)))
         environment["OAMLINK_CACHE"] = str(cache_folder())
+        environment["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e12"  # it takes importing torch for a leak
         pool = get_reusable_executor(count, timeout=30, env=environment, initializer=_leave_alone)
         try:
             yield pool, count

@@ -1,13 +1,12 @@
 """The verdict, and the table of ports that the terminal and the page both show."""
 
 import math
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from oamlink.core.units import show
+from oamlink.report.study_tables import band_table, candidates_table
 from oamlink.report.table import Table, port_labels
 from oamlink.results import axes_of, points_of
 
@@ -152,30 +151,8 @@ def sweep_table(result: xr.Dataset) -> Table:
     return Table("Worst port at each point", frame.dropna(how="all").reset_index(), note)
 
 
-def band_table(result: xr.Dataset) -> Table:
-    """The bandwidth of one design, and the WDM capacity in it."""
-    names = ["band_from", "band_to", "band_is_open", "wdm_channels", "wdm_capacity"]
-    frame = result[names].reset_coords(drop=True).to_dataframe().reset_index()
-    least = ["at least " if is_open else "" for is_open in frame["band_is_open"]]
-    widths = frame["band_to"] - frame["band_from"]
-    shown: dict[str, Any] = {
-        "from (nm)": frame["band_from"] * 1e9,
-        "to (nm)": frame["band_to"] * 1e9,
-        "width": [
-            a + show(w, "length") if w >= 0 else "none" for a, w in zip(least, widths, strict=True)
-        ],
-        "channels": frame["wdm_channels"].astype(int),
-        "gross rate (Tbit/s)": frame["wdm_capacity"] / 1e12,
-    }
-    note = (
-        "The band in which the worst port needs at most wdm.penalty more launch power than at its "
-        "best wavelength, filled with channels wdm.spacing apart that do not interfere."
-    )
-    return Table("Bandwidth", frame.drop(columns=names).assign(**shown), note)
-
-
 def headline_tables(result: xr.Dataset) -> list[Table]:
     """What to read first."""
-    if not axes_of(result):
-        return [ports_table(next(points_of(result))[1])]
-    return [sweep_table(result), *([band_table(result)] if "band_from" in result else [])]
+    first = sweep_table(result) if axes_of(result) else ports_table(next(points_of(result))[1])
+    studies = {"band_from": band_table, "candidate_amount": candidates_table}
+    return [first, *(table(result) for name, table in studies.items() if name in result)]

@@ -53,7 +53,7 @@ def write_report(result: xr.Dataset, folder: Path, workers: Workers = SERIAL) ->
     _, first = next(points_of(result))
     at = "".join(f", {axis.key} = {axis.labels[0]}" for axis in axes_of(result))
     plots = [*sweeps.plots(result), *candidates.PLOTS]
-    tables = overview.headline_tables(result) + paper.tables(result) + candidates.tables(result)
+    tables = overview.headline_tables(result) + paper.tables(result)
     sections = [Section("Result", result, plots, tables)]
     for name, stage in _STAGES.items():
         sections.append(Section(name + at, first, stage.PLOTS, stage.tables(first)))

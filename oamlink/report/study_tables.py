@@ -1,0 +1,63 @@
+"""Tables of what is read off many runs: a bandwidth, and candidates for a crosstalk."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from oamlink.axes import Axis
+from oamlink.core.units import show
+from oamlink.report.table import Table, port_labels
+from oamlink.results import candidate_axes_of
+
+
+def band_table(result: xr.Dataset) -> Table:
+    """The bandwidth of one design, and the WDM capacity in it."""
+    names = ["band_from", "band_to", "band_is_open", "wdm_channels", "wdm_capacity"]
+    frame = result[names].reset_coords(drop=True).to_dataframe().reset_index()
+    least = ["at least " if is_open else "" for is_open in frame["band_is_open"]]
+    widths = frame["band_to"] - frame["band_from"]
+    shown: dict[str, Any] = {
+        "from (nm)": frame["band_from"] * 1e9,
+        "to (nm)": frame["band_to"] * 1e9,
+        "width": [
+            a + show(w, "length") if w >= 0 else "none" for a, w in zip(least, widths, strict=True)
+        ],
+        "channels": frame["wdm_channels"].astype(int),
+        "gross rate (Tbit/s)": frame["wdm_capacity"] / 1e12,
+    }
+    note = (
+        "The band in which the worst port needs at most wdm.penalty more launch power than at its "
+        "best wavelength, filled with channels wdm.spacing apart that do not interfere."
+    )
+    return Table("Bandwidth", frame.drop(columns=names).assign(**shown), note)
+
+
+def candidate_amount(result: xr.Dataset, axis: Axis) -> str:
+    """How much of one impairment gives the measured crosstalk."""
+    amount = result["candidate_amount"].sel(impairment=axis.key).item()
+    if math.isnan(amount):
+        return "none in range"
+    return show(amount, axis.kind, 3) if axis.kind else f"{amount:.3g}"
+
+
+def candidates_table(result: xr.Dataset) -> Table:
+    """Each impairment at the amount that gives the measured crosstalk."""
+    ports, measured = port_labels(result), result["measured_crosstalk_db"].values
+    rows = [{"impairment": "measured", "amount": ""} | dict(zip(ports, measured, strict=True))]
+    for axis in candidate_axes_of(result):
+        one = result.sel(impairment=axis.key)
+        row = {"impairment": axis.key, "amount": candidate_amount(result, axis)}
+        if "candidate_crosstalk_db" in one:
+            crosstalk = one["candidate_crosstalk_db"].values
+            row |= dict(zip(ports, crosstalk, strict=True))
+            row["RMS miss"] = np.sqrt(np.mean((crosstalk - measured) ** 2))
+            row["worst loss"] = one["candidate_loss_db"].values.max()
+        rows.append(row)
+    note = (
+        "Each port's crosstalk, in dB, at the amount that matches the measured mean. These are "
+        "candidates, not a fit: one number is matched, and a real link has several faults at once."
+    )
+    return Table("What would give the measured crosstalk (dB)", pd.DataFrame(rows), note)
