@@ -95,7 +95,7 @@ class Race:
 
 def counting() -> Iterator[Case]:
     jobs = [("qpsk", 1, 10, bits) for bits in (10**5, 10**6, 10**7)]
-    jobs += [("qpsk", 1, 0, 10**6), ("qpsk", 4, 10, 10**6), ("qpsk", 16, 10, 10**6)]
+    jobs += [("qpsk", 4, 0, 10**6), ("qpsk", 4, 10, 10**6), ("qpsk", 16, 10, 10**6)]
     for name, ports, snr_db, bits in [*jobs, ("16qam", 4, 16, 10**6), ("64qam", 4, 22, 1_200_000)]:
         h = leaky(ports, -snr_db - 10)
         run = partial(count_errors, h, snr_db, bits, modulation=name)

@@ -35,7 +35,8 @@ def decode(ratios: Floats, engine: Engine = "fast") -> Integers:
 
     code = trellis()
     if engine == "commpy":
-        bits = viterbi_decode(ratios.copy(), code, tb_depth=16 * _MEMORY, decoding_type="soft")
+        depth = min(16 * _MEMORY, ratios.size // 2)  # with more it would return unset memory
+        bits = viterbi_decode(ratios.copy(), code, tb_depth=depth, decoding_type="soft")
     else:
         bits = _viterbi(np.ascontiguousarray(ratios), code.next_state_table, code.output_table)
     return np.asarray(bits[:-_MEMORY], dtype=np.int64)

@@ -10,23 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from oamlink.channels.coupling import Coupling
 from oamlink.core.errors import InputError
 from oamlink.transceiver import trials
+from oamlink.transceiver.couplings import transceiver_for
 from oamlink.transceiver.intervals import count_interval, mean_interval
 from oamlink.transceiver.mimo import Rows, rows_for
-from oamlink.transceiver.modem import (
-    Floats,
-    Integers,
-    Modem,
-    commpy_modem,
-    modem,
-)
-from oamlink.transceiver.settings import (
-    MAX_BITS,
-    BerSettings,
-    Engine,
-    Equalizer,
-    Phases,
-    Transceiver,
-)
+from oamlink.transceiver.modem import Floats, Integers, Modem, commpy_modem, modem
+from oamlink.transceiver.settings import MAX_BITS, BerSettings, Engine, Equalizer, Phases
 
 _FIRST_ROUND = 4096  # symbols; later rounds double the count, and the rules are tried after each
 _MOST_WORK = {"fast": 2**23, "commpy": 2**14}  # symbols in a round, for Ctrl-C and for memory
@@ -109,7 +97,7 @@ def count_errors(
     noise_db: float | None = None,
     modulation: str = "qpsk",
     equalizer: Equalizer = "none",
-    phases: Phases = "locked",
+    phases: Phases | None = None,
     engine: Engine = "fast",
 ) -> Count:
     """Send random bits through `h` and count each port's errors. Noise is as in `exact_ber`.
@@ -123,7 +111,7 @@ def count_errors(
     """
     if equalizer == "adaptive":
         raise InputError("an adaptive filter needs waveforms: use waveform.simulate, or 'mmse'")
-    transceiver = Transceiver(equalizer=equalizer, phases=phases)
+    transceiver = transceiver_for(h, equalizer, phases)
     return count_rows(
         rows_for(h, snr_db, noise_db, transceiver),
         modem(modulation),
@@ -142,14 +130,11 @@ def count_rows(
     going = np.ones(rows.noise.shape[1], bool)
     done, realizations = 0, len(errors)
     counter = trials.count if engine == "fast" else _count_with_commpy
-    simulated = (
-        trials.exposure(rows, modem)[1].mean(axis=0) if engine == "fast" else np.ones(going.size)
-    )
+    simulated = trials.exposure(rows, modem)[1].mean(axis=0) if engine == "fast" else 1.0 * going
+    first = _FIRST_ROUND if rules.below or math.isfinite(rules.errors) else rules.bits
     while going.any():
         most = _MOST_WORK[engine] / max(simulated[going].sum(), 1e-9)
-        size = int(
-            min(max(_FIRST_ROUND, done), most, (rules.bits - done * modem.bits) // modem.bits)
-        )
+        size = int(min(max(first, done), most, rules.bits // modem.bits - done))
         width = modem.bits if size else rules.bits % modem.bits  # of a last, partial symbol
         size = max(size, 1)
         shares = size // realizations + (

@@ -4,11 +4,19 @@ from numpy.typing import ArrayLike
 
 from oamlink.channels.coupling import Coupling
 from oamlink.core.errors import InputError
-from oamlink.transceiver.settings import Transceiver
+from oamlink.transceiver.settings import Equalizer, Phases, Transceiver
 
 
 class PowerCoupling(Coupling):
     """A coupling of which only the powers are known."""
+
+
+def transceiver_for(
+    h: ArrayLike | Coupling, equalizer: Equalizer, phases: Phases | None
+) -> Transceiver:
+    """Unless told otherwise, phases are those of `h`, or drift if it has none."""
+    default: Phases = "drifting" if isinstance(h, PowerCoupling) else "locked"
+    return Transceiver(equalizer=equalizer, phases=phases or default)
 
 
 def checked(h: ArrayLike | Coupling, transceiver: Transceiver) -> Coupling:

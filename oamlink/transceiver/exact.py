@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from oamlink.channels.coupling import Coupling
+from oamlink.transceiver.couplings import transceiver_for
 from oamlink.transceiver.mimo import Rows, rows_for
 from oamlink.transceiver.modem import Complexes, Floats, Modem, modem
-from oamlink.transceiver.settings import Equalizer, Phases, Transceiver
+from oamlink.transceiver.settings import Equalizer, Phases
 from oamlink.transceiver.tails import tail_probabilities
 
 _OCTANT = np.exp(1j * np.pi / 8)
@@ -24,17 +25,18 @@ def exact_ber(
     noise_db: float | None = None,
     modulation: str = "qpsk",
     equalizer: Equalizer = "none",
-    phases: Phases = "locked",
+    phases: Phases | None = None,
 ) -> Floats:
     """Each port's BER for the coupling `h[..., rx, tx]`; the mean, if it has several realisations.
 
     `snr_db` is Es/N0 of each port's own signal, for one matrix with no equaliser. Otherwise give
-    `noise_db`, each receiver's noise power relative to the power launched into a port.
+    `noise_db`, each receiver's noise power relative to the power launched into a port. The ports'
+    relative phases are those of `h`, unless `phases` is "drifting" or only powers were measured.
 
     >>> exact_ber([[1.0]], snr_db=10.0).round(7)
     array([0.0007827])
     """
-    transceiver = Transceiver(equalizer=equalizer, phases=phases)
+    transceiver = transceiver_for(h, equalizer, phases)
     rows = rows_for(h, snr_db, noise_db, transceiver)
     rates = error_rates(rows, modem(modulation), transceiver.phases == "drifting")
     return np.asarray(rates.mean(axis=0))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -53,8 +54,8 @@ def _read(measured: Measured) -> Coupling:
     listed = table.find(*_RX_TITLES) and table.find(*_TX_TITLES)
     columns, values = _from_list(table) if listed else _from_grid(table, measured.rows)
     unit = _unit(table, columns, values, measured.unit)
-    if unit == "dB":  # relative to the diagonal, which such tables often leave blank
-        np.fill_diagonal(values, np.where(np.isnan(values.diagonal()), 0, values.diagonal()))
+    if unit == "dB" and np.isnan(values.diagonal()).all():  # relative to a diagonal left blank
+        np.fill_diagonal(values, 0)
     bad = np.isnan(values) | (np.isinf(values) & ((values.real > 0) | (not unit.startswith("dB"))))
     if unit in _POWERS and unit != "dBm":
         bad |= values.real < 0
@@ -142,12 +143,16 @@ def _from_grid(table: Table, rows_are: str | None) -> tuple[Sequence[Column], np
 
 
 def _labels_and_values(table: Table) -> tuple[list[Column], list[Column]]:
-    """The columns left of the matrix, and its own. Remarks and totals on the right are dropped."""
+    """The columns that label the matrix, and its own. Remarks and totals are dropped."""
     columns = [column for column in table.columns if column.name not in _SUMMARIES]
     numeric = [index for index, column in enumerate(columns) if has_numbers(column)]
     if not numeric:
         _check_size(table, 0, 0)
-    labels, columns = columns[: numeric[0]], columns[numeric[0] : numeric[-1] + 1]
+    labels, columns, right = (
+        columns[a:b] for a, b in pairwise([0, numeric[0], numeric[-1] + 1, None])
+    )
+    names = {_port_name(column.title) for column in columns}
+    labels += [column for column in right if set(map(_port_name, column.cells)) == names]
     spare, titled = len(columns) - len(columns[0].cells), any(column.title for column in columns)
     if not titled:
         top = [column.cells[0] for column in columns]

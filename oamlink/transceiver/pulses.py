@@ -16,7 +16,7 @@ def frequencies(symbols: int, samples_per_symbol: int) -> Floats:
 
 def root_raised_cosine(frequency: Floats, roll_off: float) -> NDArray[np.float32]:
     """The pulse's spectrum, 1 at its centre. It serves as the matched filter too."""
-    if roll_off == 0:
+    if roll_off < 1e-9:
         return ((frequency >= -0.5) & (frequency < 0.5)).astype(np.float32)
     edge = np.clip((0.5 - np.abs(frequency)) / roll_off + 0.5, 0, 1)
     return np.asarray(np.sin(np.pi / 2 * edge), dtype=np.float32)
