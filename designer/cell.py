@@ -87,6 +87,9 @@ class Cell(Settings):
         max_length=200,
         description="From the atom downwards; the last has no thickness.",
     )
+    accuracy: Literal["default", "fine"] = Field(
+        "default", description="The solver's setting: fine has a third of the error, and is slower."
+    )
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
@@ -124,7 +127,7 @@ class Cell(Settings):
         )
 
     def check(self, wavelength: ArrayLike | None = None, port_angle: float = 0.0) -> None:
-        """Refuse wavelengths (the band's, if none) that a material lacks or the lattice diffracts."""
+        """Refuse wavelengths (by default the band's) that lack material data, or diffract."""
         wavelength = np.ravel(self.band.wavelengths if wavelength is None else wavelength)
         if not (wavelength.size and np.all(np.isfinite(wavelength) & (wavelength > 0))):
             raise InputError(f"wavelengths {wavelength} will not do: give positive lengths")

@@ -18,7 +18,7 @@ from oamlink.designer.cell import Cell, Mode
 from oamlink.designer.geometry import Jones, Real, distinct, fold, gap, unfold
 from oamlink.designer.integral.scatterer import Scatterer
 from oamlink.designer.integral.stack import Stack
-from oamlink.designer.integral.truncation import Accuracy, Truncation, choose
+from oamlink.designer.integral.truncation import Truncation, choose
 from oamlink.designer.library import Engine
 from oamlink.designer.model import describe_atom
 
@@ -46,7 +46,6 @@ def solve(
     width: ArrayLike,
     angle: ArrayLike = 0.0,
     wavelength: ArrayLike | None = None,
-    accuracy: Accuracy = "default",
 ) -> Solution:
     """Solve each atom at each wavelength (by default the band's), in metres and radians.
 
@@ -59,7 +58,7 @@ def solve(
     check_atoms(cell, length, width, angle)
     wavelengths, place = np.unique(asked.ravel(), return_inverse=True)
     atoms, row = distinct(*fold(length, width, angle))
-    truncation = choose(cell, wavelengths, float(atoms[:, 0].max(initial=0)), accuracy)
+    truncation = choose(cell, wavelengths, float(atoms[:, 0].max(initial=0)))
     solved = np.empty((2, len(atoms), len(wavelengths), 2, 2), complex)
     groups = -(-len(wavelengths) // _WAVELENGTHS_AT_ONCE)
     # Once it has freed a block this large, glibc keeps each atom's matrices for the next atom
@@ -84,8 +83,10 @@ def estimate_error(
     wavelength: ArrayLike | None = None,
 ) -> Real:
     """The largest change of a Jones entry from the default to the fine setting, as `solve`'s."""
-    default = solve(cell, length, width, angle, wavelength).jones
-    fine = solve(cell, length, width, angle, wavelength, "fine").jones
+    default, fine = (
+        solve(cell.replace({"accuracy": accuracy}), length, width, angle, wavelength).jones
+        for accuracy in ("default", "fine")
+    )
     return np.asarray(np.abs(default - fine).max(axis=(-2, -1)))
 
 

@@ -2,17 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from oamlink.core.errors import InputError
 from oamlink.designer.cell import Cell
 from oamlink.designer.geometry import Real
-from oamlink.designer.materials import refractive_index
+from oamlink.designer.integral.stack import Stack
+from oamlink.designer.materials import permittivity, refractive_index
 
-Accuracy = Literal["default", "fine"]
 MAX_UNKNOWNS = 8000
+_BLUNT = 28  # a `_sharpness` that the lowest orders resolve; the paper's cell has 23
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,8 @@ class Truncation:
         return plane * self.z_order + self.order**2 // 2 * (self.z_order + 1)
 
 
-def choose(cell: Cell, wavelengths: Real, size: float, accuracy: Accuracy) -> Truncation:
+def choose(cell: Cell, wavelengths: Real, size: float) -> Truncation:
     """One truncation for all of a cell's atoms and band, so that results are smooth in both."""
-    if accuracy not in ("default", "fine"):
-        raise InputError(f"accuracy '{accuracy}' will not do: choose from default, fine")
     if cell.band.start <= wavelengths.min() and wavelengths.max() <= cell.band.stop:
         wavelengths = cell.band.wavelengths
     size, height = max(size, cell.atom.max_size), cell.atom.height
@@ -47,7 +45,7 @@ def choose(cell: Cell, wavelengths: Real, size: float, accuracy: Accuracy) -> Tr
         order, z_order = max(order, least[0]), max(z_order - 1, least[1])
     else:
         z_order = max(z_order, 4)
-    if accuracy == "default":
+    if cell.accuracy == "default":
         found = Truncation(order, z_order)
     else:
         found = Truncation(order + (4 if metal else 2), max(z_order + 2, 5), 2.8, 1e-5)
@@ -68,8 +66,25 @@ def _metal_orders(cell: Cell, wavelengths: Real, size: float) -> tuple[int, int]
     narrowest = min(film, 6 * (cell.period - cell.atom.max_size))
     order = 2 * math.ceil(np.clip(3.65 * (size / narrowest) ** 0.22, 5, 10))
     contrast = float(np.min(-(index**2).real / np.abs(below) ** 2))
-    if contrast > 25 and cell.atom.height < 2.6 * skin and size < 30 * skin and order <= 12:
-        return order, 2  # a thin plate of good metal: the current is nearly linear in height
+    height, sharpness = cell.atom.height, _sharpness(cell, wavelengths)
+    thin = contrast > 25 and height < 2.6 * skin and size < 30 * skin and order <= 12
+    if thin and sharpness < _BLUNT:  # a plate of good metal: the current is nearly linear in height
+        return max(order, min(2 * round(1.65 * math.sqrt(size / height)), 16)), 2
+    order, z_order = max(order, 12), 3
+    if sharpness >= _BLUNT:
+        order, z_order = max(order, 2 * min(math.ceil(math.sqrt(sharpness) + 0.5), 8)), 5
     # At an edge, resolving one direction far better than the other makes the answer worse.
-    order = max(order, 12)
-    return order, max(3, math.ceil(0.45 * order * math.sqrt(cell.atom.height / size)))
+    return order, max(z_order, math.ceil(0.45 * order * math.sqrt(height / size)))
+
+
+def _sharpness(cell: Cell, wavelengths: Real) -> float:
+    """Roughly the most that a Jones entry changes, over the relative shift of a resonance.
+
+    Too few polynomials shift each resonance, the more so on a dense film.
+    """
+    eps = permittivity(cell.atom.material, wavelengths)
+    below = np.clip(refractive_index(cell.layers[0].material, wavelengths).real, 1.45, 4)
+    field = np.abs(1 + Stack.of(cell, wavelengths).normal_incidence()[0])
+    radiated = 0.008 * (field * wavelengths / cell.period) ** 2 / np.sqrt((1 + below**2) / 2)
+    absorbed = 0.2 * eps.imag / np.abs(eps)
+    return float(np.max(below / 1.45 * 2 * radiated / (radiated + absorbed) ** 2))

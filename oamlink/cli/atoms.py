@@ -28,7 +28,6 @@ def respond(
     atom: Sequence[float],
     wavelengths: Sequence[float],
     engine: str = "integral",
-    fine: bool = False,
     with_error: bool = False,
     meep: MeepSettings | None = None,
     workers: Workers = SERIAL,
@@ -49,7 +48,7 @@ def respond(
         both = fdtd.compare_engines(cell, *at, meep or MeepSettings())
         return both.meep, {"gap_to_integral": both.gap, "one_grid_step": both.step_change}
     extras = {"estimated_error": solver.estimate_error(cell, *at)} if with_error else {}
-    return solver.solve(cell, *at, "fine" if fine else "default").jones, extras
+    return solver.solve(cell, *at).jones, extras
 
 
 def records(

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -60,8 +61,10 @@ def solve(
     band = _wavelengths(wavelength) or atoms.band(catalog)
     if (fine or error) and not (engine == "integral" and catalog.cell):
         raise InputError("--fine and --error are the integral solver's: leave them out")
+    if fine and catalog.cell:
+        catalog = replace(catalog, source=catalog.cell.replace({"accuracy": "fine"}))
     with working() as workers:
-        jones, extras = atoms.respond(catalog, atom, band, engine, fine, error, meep, workers)
+        jones, extras = atoms.respond(catalog, atom, band, engine, error, meep, workers)
     if as_json:
         print(json.dumps(atoms.records(band, jones, extras)))
     else:

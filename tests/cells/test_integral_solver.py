@@ -62,8 +62,9 @@ def reference(row):
 @pytest.mark.parametrize("row", ROWS)
 @pytest.mark.parametrize(("accuracy", "tolerance"), [("default", 0.012), ("fine", 0.007)])
 def test_jones_matrices_match_finite_elements(row, accuracy, tolerance):
-    atom, expected = reference(row)
-    assert np.abs(solve(*atom, accuracy).jones - expected).max() < tolerance
+    (cell, *atom), expected = reference(row)
+    found = solve(cell.replace({"accuracy": accuracy}), *atom).jones
+    assert np.abs(found - expected).max() < tolerance
 
 
 def test_the_error_estimate_has_the_size_of_the_error():
@@ -181,6 +182,19 @@ def test_the_default_orders_have_converged_on_other_stacks(cell, size, wavelengt
     assert 0 < estimate_error(cell, size * NM, size * NM / 2, 0, wavelength * NM) < 0.015
 
 
+def test_the_sharp_resonance_of_a_silver_rod_gets_more_polynomials():
+    cell = Cell(
+        period="600 nm",
+        band={"from": "1200 nm", "to": "1400 nm"},
+        atom={"material": "Ag", "height": "40 nm", "max_size": "450 nm"},
+        layers=[{"material": "Al2O3", "thickness": "70 nm"}, {"material": "Ag"}],
+    )
+    rod, band = (270 * NM, 54 * NM, 0), cell.band.wavelengths
+    usual = Scatterer(cell, band, Truncation(12, 3))(*rod)[0]
+    assert np.abs(usual - solve(cell, *rod, band).jones).max() > 0.02
+    assert estimate_error(cell, *rod, band).max() < 0.015
+
+
 def test_a_harmonic_that_grazes_inside_a_film_is_no_singularity():
     cell = cell_of(3.48, 200, [(2.0, 300), (1.444, None)], mode="transmission")
     below, at, above = solve(cell, 3e-7, 2e-7, 0, np.array([1599.99, 1600, 1600.01]) * NM).jones
@@ -204,7 +218,6 @@ def test_the_gap_is_to_the_nearest_neighbour_at_that_angle():
         ((100 * NM, 100 * NM, 0, 2500 * NM), "187.9 nm to 1937 nm"),
         ((100 * NM, 100 * NM, 0, 800 * NM), "diffracts 800 nm"),
         ((100 * NM, 100 * NM, 0, np.nan), "positive lengths"),
-        ((100 * NM, 100 * NM, 0, None, "best"), "default, fine"),
     ],
 )
 def test_impossible_atoms_and_wavelengths_are_refused(atom, message):
