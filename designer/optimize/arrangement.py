@@ -17,11 +17,11 @@ from oamlink.designer.materials import refractive_index
 from oamlink.designer.settings import MetasurfaceSettings
 
 MAX_BYTES = 8e9
-_SPOT = 1 / 15  # of the surface's width: the waist of a spot that has to be narrowed
+_SPOT = 1 / 10  # of the surface's width: the waist of a spot that has to be narrowed
 # In waists: between neighbouring spots, and from a spot to the edge of the surface.
 _APART, _TO_EDGE = 1.12 * PORT_SEPARATION, 2.2
 _MOST_ON_A_RING = 9
-_SPACING = 0.3
+_SPREAD, _SPACING, _ACROSS = 0.3, 0.02, 0.75
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,9 @@ def arrange(
     wishes, width = settings.optimize, plan.grid.width
     placed, waist = _spots(check_modes(tuple(ports)), plan)
     check_ports(placed, plan.grid, waist, plan.wavelength)
-    # Far enough for a spot to spread, and for the outermost to reach the axis.
-    outermost = max(math.hypot(*port.center) for port in placed)
-    spacing = wishes.spacing or max(
-        _SPACING * width * waist / plan.wavelength,
-        (outermost + waist) / math.tan(wishes.max_deflection),
-    )
+    # Far enough for the spots to spread into each other, and for steep light to miss.
+    spreading = width / plan.wavelength * min(_SPREAD * waist, _SPACING * width)
+    spacing = wishes.spacing or max(spreading, _ACROSS * width / math.tan(wishes.max_deflection))
     mirror = 1 + 0j
     if plan.catalog.mode == "reflection":
         index = complex(refractive_index(wishes.mirror, plan.wavelength))

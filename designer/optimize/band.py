@@ -6,10 +6,13 @@ import numpy as np
 import torch
 from scipy import fft
 from torch import Tensor
+from torch.nn import functional
 
 from oamlink.channels.field import Grid
+from oamlink.designer.optimize.operators import power
 
 _ROOM = 1.35  # the coarse grid's Nyquist frequency over the band's edge
+_OVER = 1.15
 _TAPER = 0.2  # of the band, over which it falls to nothing
 
 
@@ -33,11 +36,15 @@ class Band:
         )
 
     def sampled(self, maps: Tensor) -> Tensor:
-        """Maps on the lattice as maps on `grid`, without their steeper gratings."""
+        """Maps on the lattice as maps on `grid`, without their steeper gratings.
+
+        What is left can overshoot, and an optimiser would take that for gain: so it is capped.
+        """
         rows = torch.fft.fft(maps, norm="forward").index_select(-1, self._orders)
         spectrum = torch.fft.fft(rows, dim=-2, norm="forward").index_select(-2, self._orders)
         coarse: Tensor = torch.fft.ifft2(spectrum * self._shifted, norm="forward")
-        return coarse
+        cap = functional.interpolate(power(maps.detach()), self.grid.shape, mode="area")
+        return coarse * (power(coarse) / (cap * _OVER + 1e-12)).clamp(min=1).rsqrt()
 
     def smoothed(self, maps: Tensor) -> Tensor:
         """Maps on `grid` without their steeper gratings."""

@@ -18,6 +18,7 @@ from oamlink.designer.optimize.atoms import AtomTable, Menu
 from oamlink.designer.optimize.band import Band
 from oamlink.designer.optimize.link import Figures, Link, Pose
 from oamlink.designer.optimize.matching import match
+from oamlink.designer.optimize.operators import power
 from oamlink.designer.optimize.rules import allowed_atoms
 from oamlink.designer.optimize.settings import OptimizeSettings
 from oamlink.designer.settings import MetasurfaceSettings
@@ -26,16 +27,17 @@ HISTORY = ("loss_db", "crosstalk_db", "purity")  # of the worst port, at each st
 _BAND_NODES = (-0.4, -0.2, 0.0, 0.2, 0.4)  # of its width
 _REACH = 3.0  # standard deviations, at which draws are cut
 _STREAM = 0x0B7  # keeps these draws apart from those that judge a design
-_PHASE_RATE, _SIZE_RATE = 0.15, 0.01  # in radians, and in the cell's range of sizes
+_PHASE_RATE, _SIZE_RATE = 0.2, 0.015  # in radians, and in the cell's range of sizes
 _MOMENTUM, _MEMORY = 0.9, 0.99
-_DARK = 0.3  # of a surface's mean gradient: where it is far less, atoms hardly move
+_DARK = 0.05  # of a surface's mean gradient: where it is far less, atoms hardly move
 _NEW_PAGES = 50  # steps
 _EXACT = 0.25  # of the steps on sizes: the last, which see every atom and all of its gratings
 _SOFT_LOSS, _SOFT_CROSSTALK, _SOFT_PURITY = 0.05, 1.0, 0.004
 _PURITY_PRICE = 20.0  # dB of loss for the whole of the purity
-_EDGE = 1.0
+_EDGE = 0.9
+_FIRM = 0.05
 _BLUR = 8
-_RELAX = 0
+_RELAX = 0.6
 _LOOSE = 3e-2  # the goal for crosstalk at full pace
 
 
@@ -180,7 +182,7 @@ class Descent:
         light = torch.zeros_like(masks.real)
         for axis in self.exact.groups:
             for plane, fields in enumerate(self.exact.incident(axis, masks, self.wavelength)):
-                light[plane, axis] = fields.abs().square().sum(0)
+                light[plane, axis] = power(fields).sum(0)
         return light
 
     def _tensor(self, values: NDArray[Any]) -> Tensor:
@@ -199,11 +201,12 @@ def cost(figures: Figures, wishes: OptimizeSettings, pace: float) -> Tensor:
     goal = 10 ** (wishes.crosstalk / 10) + _LOOSE * pace**2
     leak_db = 10 * torch.log10(1 + 10 ** (worst(figures.crosstalk_db, _SOFT_CROSSTALK) / 10) / goal)
     blur = 1 + _BLUR * pace
-    impurity = worst(wishes.purity - figures.purity, _SOFT_PURITY * blur)
+    short = worst(wishes.purity - figures.purity, _SOFT_PURITY)
+    short = functional.softplus(short, 1 / _SOFT_PURITY)
     return (
         worst(figures.loss_db, _SOFT_LOSS * blur)
         + wishes.crosstalk_price * leak_db
-        + _PURITY_PRICE * (1 - _RELAX * pace) * functional.softplus(impurity, 1 / _SOFT_PURITY)
+        + _PURITY_PRICE * (1 - _RELAX * pace) * short * (1 + short / _FIRM)
     )
 
 

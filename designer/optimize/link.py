@@ -21,7 +21,7 @@ from oamlink.channels.sampling import Sampling
 from oamlink.channels.settings import Optics
 from oamlink.channels.terminal import End, Footprint, ends
 from oamlink.designer.optimize.arrangement import Arrangement
-from oamlink.designer.optimize.operators import propagate, transform
+from oamlink.designer.optimize.operators import power, propagate, transform
 
 # The optical train, which judges a design, refines its first pitch at least twofold.
 _REFINEMENT = 1.5
@@ -129,8 +129,8 @@ class Link:
         arriving = propagate(launched * self._pupil(moved), grid.pitch, pose.wavelength, distance)
         accepted = accepted.flip(-2 if self.optics.mounting == "x" else -1) * self._pupil(turned)
         mirrors = abs(self.arrangement.mirror) ** (2 * (self.arrangement.planes - 1))
-        power = _power(accepted.flatten(1) @ arriving.flatten(1).T * (grid.pitch**2 * mirrors))
-        signal, leaked = power.diagonal() + _FAINT, (power * self._peers).sum(1)
+        powers = power(accepted.flatten(1) @ arriving.flatten(1).T * (grid.pitch**2 * mirrors))
+        signal, leaked = powers.diagonal() + _FAINT, (powers * self._peers).sum(1)
         return Figures(
             -10 * torch.log10(signal),
             10 * torch.log10(leaked / signal + _FAINT),
@@ -140,7 +140,7 @@ class Link:
     def _purity(self, fields: Tensor) -> Tensor:
         inside = (fields * self._rim).flatten(1)
         own = (self._bases @ inside[..., None])[..., 0]
-        return _power(own).sum(1) / (_power(inside).sum(1) + _FAINT)
+        return power(own).sum(1) / (power(inside).sum(1) + _FAINT)
 
     def _own_charge(self, charge: int) -> Complex:
         """Orthonormal rows that span the fields of this charge that the surface can launch."""
@@ -165,7 +165,3 @@ class Link:
 
     def _tensor(self, values: object) -> Tensor:
         return torch.from_numpy(np.asarray(values, np.complex64)).to(self.device)
-
-
-def _power(values: Tensor) -> Tensor:
-    return values.real**2 + values.imag**2

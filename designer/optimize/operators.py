@@ -30,6 +30,11 @@ def transform(values: Tensor, by: Transform) -> Tensor:
     return result
 
 
+def power(values: Tensor) -> Tensor:
+    """The squared modulus, which unlike the modulus is quick and has a slope at zero."""
+    return values.real**2 + values.imag**2
+
+
 class _Linear(torch.autograd.Function):
     """A complex linear map on numpy arrays. Its gradient is its adjoint, so it stores nothing."""
 
