@@ -71,7 +71,8 @@ def apply_optic(field: Field, optic: Any) -> Field:
     if isinstance(optic, poppy.QuadraticLens):
         return lens(field, float(optic.fl.to_value(u.m)))
     if isinstance(optic, poppy.AnalyticOpticalElement):
-        phasor, _ = sample([optic], field.grid, field.wavelength, lambda x, y: (x, y))
+        x, y = np.broadcast_arrays(field.grid.x, field.grid.y)
+        phasor, _ = _sample([optic], field.grid, field.wavelength, lambda x, y: (x, y), x, y)
     else:
         phasor = _resampled(optic, field.grid, field.wavelength)
     return field.with_values(field.values * phasor.astype(field.values.dtype))
@@ -80,17 +81,25 @@ def apply_optic(field: Field, optic: Any) -> Field:
 def telescope_pupil(
     telescope: Telescope, diameter: float, grid: Grid, wavelength: float, frame: Frame
 ) -> tuple[Complex, Floats]:
-    """What `sample` gives for all that a telescope has besides its rim."""
-    optics = [build_optic(element) for element in telescope.elements]
-    if telescope.obscuration or telescope.spiders:
-        radius, width = telescope.obscuration * diameter / 2, telescope.spider_width
-        optics.append(
-            poppy.SecondaryObscuration(
-                secondary_radius=radius, n_supports=telescope.spiders, support_width=width
-            )
+    """The mean over each sample, in amplitude and in power, of a pupil besides its rim."""
+    x, y = np.broadcast_arrays(grid.x, grid.y)
+    amplitude: Complex = np.ones(grid.shape, complex)
+    power: Floats = np.ones(grid.shape)
+    secondary = [_secondary(telescope, diameter)] * bool(telescope.obscuration or telescope.spiders)
+    if telescope.elements:
+        optics = [*map(build_optic, telescope.elements), *secondary]
+        amplitude, power = _sample(optics, grid, wavelength, frame, x, y)
+    elif secondary:
+        # Only samples that an edge can cross need their mean: a small share of a fine grid.
+        amplitude, shrunk = (
+            _phasor([_secondary(telescope, diameter, by)], wavelength, *frame(x, y), grid)
+            for by in (grid.pitch, -grid.pitch)
         )
-    amplitude, power = sample(optics, grid, wavelength, frame)
-    x, y = frame(*np.broadcast_arrays(grid.x, grid.y))
+        power, edge = np.abs(amplitude), amplitude != shrunk
+        if edge.any():
+            means = _sample(secondary, grid, wavelength, frame, x[None, edge], y[None, edge])
+            amplitude[edge], power[edge] = means[0][0], means[1][0]
+    x, y = frame(x, y)
     for term in telescope.aberrations:
         path = term.rms * zernike(term.noll, x / diameter * 2, y / diameter * 2)
         amplitude *= np.exp(2j * np.pi / wavelength * path)
@@ -126,29 +135,41 @@ def build_optic(element: PoppyOptic) -> Any:
     return optic
 
 
-def sample(
-    optics: list[Any], grid: Grid, wavelength: float, frame: Frame
+def _secondary(telescope: Telescope, diameter: float, grown: float = 0.0) -> Any:
+    """The obscuration and its vanes, with every edge moved out by `grown`."""
+    width = telescope.spider_width + 2 * grown
+    return poppy.SecondaryObscuration(
+        secondary_radius=max(telescope.obscuration * diameter / 2 + grown, 0),
+        n_supports=telescope.spiders * (width > 0),
+        support_width=max(width, 0),
+    )
+
+
+def _sample(
+    optics: list[Any], grid: Grid, wavelength: float, frame: Frame, x: Floats, y: Floats
 ) -> tuple[Complex, Floats]:
-    """The mean over each sample of analytic optics' transmission, in amplitude and in power.
+    """Analytic optics' mean transmission, in amplitude and in power, over the samples at x, y.
 
     `frame` takes the grid's coordinates to the optics' own.
     """
-    if not optics:
-        return np.ones(grid.shape, complex), np.ones(grid.shape)
-    optics = [copy.copy(optic) for optic in optics]
-    for optic in optics:  # without a shift, some would ignore the coordinates that they are given
-        optic.shift_x = getattr(optic, "shift_x", 0.0)
-    wave = _wavefront(grid, wavelength)
-    amplitude: Complex = np.zeros(grid.shape, complex)
-    power = np.zeros(grid.shape)
+    amplitude: Complex = np.zeros(x.shape, complex)
+    power = np.zeros(x.shape)
     for point in range(_POINTS):
-        dx, dy = (((point * n) % _POINTS + 0.5) / _POINTS - 0.5 for n in (1, _STRIDE))
-        x, y = frame(*np.broadcast_arrays(grid.x + dx * grid.pitch, grid.y + dy * grid.pitch))
-        wave.coordinates = lambda x=x, y=y: (y.copy(), x.copy())
-        phasor = math.prod(optic.get_phasor(wave) for optic in optics)
+        dx, dy = ((((point * n) % _POINTS + 0.5) / _POINTS - 0.5) for n in (1, _STRIDE))
+        phasor = _phasor(optics, wavelength, *frame(x + dx * grid.pitch, y + dy * grid.pitch), grid)
         amplitude += phasor
         power += np.abs(phasor) ** 2
     return amplitude / _POINTS, power / _POINTS
+
+
+def _phasor(optics: list[Any], wavelength: float, x: Floats, y: Floats, grid: Grid) -> Complex:
+    """Analytic optics' transmission at these points."""
+    wave = _wavefront(x.shape, grid.pitch, wavelength)
+    wave.coordinates = lambda: (y.copy(), x.copy())
+    optics = [copy.copy(optic) for optic in optics]
+    for optic in optics:  # without a shift, some would ignore the coordinates that they are given
+        optic.shift_x = getattr(optic, "shift_x", 0.0)
+    return np.asarray(math.prod(optic.get_phasor(wave) for optic in optics), complex)
 
 
 def _fit_for_sphere(values: Complex, pitch: float, area: float) -> tuple[Complex, float]:
@@ -166,10 +187,10 @@ def _fit_for_sphere(values: Complex, pitch: float, area: float) -> tuple[Complex
     return values, pitch / finer
 
 
-def _wavefront(grid: Grid, wavelength: float) -> Any:
+def _wavefront(shape: tuple[int, ...], pitch: float, wavelength: float) -> Any:
     """A plane wave in a pupil, which POPPY centres as we do."""
-    wave = poppy.Wavefront(wavelength=wavelength, npix=1, diam=grid.pitch, oversample=1)
-    wave.wavefront = np.ones(grid.shape, complex)
+    wave = poppy.Wavefront(wavelength=wavelength, npix=1, diam=pitch, oversample=1)
+    wave.wavefront = np.ones(shape, complex)
     return wave
 
 
@@ -178,4 +199,4 @@ def _resampled(optic: Any, grid: Grid, wavelength: float) -> Complex:
     rows, columns = grid.shape
     if rows != columns:
         raise InputError(f"'{optic.name}' is an array, and needs a square grid, not {grid.shape}")
-    return np.asarray(optic.get_phasor(_wavefront(grid, wavelength)))
+    return np.asarray(optic.get_phasor(_wavefront(grid.shape, grid.pitch, wavelength)))

@@ -139,7 +139,7 @@ class Sampling:
         size = 16.0 * rows * columns * fields + self._surface_bytes
         if max(rows, columns) > MAX_SIDE or size > MAX_BYTES:
             raise InputError(
-                f"this link needs {rows} x {columns} samples of {show(pitch, 'length', 2)} and "
+                f"this link needs {rows} x {columns} samples of {show(pitch, 'length', 3)} and "
                 f"about {size / 1e9:.3g} GB, and the limits are {MAX_SIDE} a side and "
                 f"{MAX_BYTES / 1e9:g} GB: {self._remedy(limits, widest, margin)}"
             )

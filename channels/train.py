@@ -26,6 +26,9 @@ from oamlink.core.workers import SERIAL, Workers
 _TOLERANCE = 0.0023
 # ...or any entry by this much of the amplitude that passes both ends' apertures.
 _FLOOR = 3e-6
+# From this side on a grid is dear, and both grow by these factors. Errors fall as the square of
+# the pitch, so one more halving would still move a loss by only 0.02 dB.
+_DEAR_SIDE, _LEEWAY = 512, (4, 10)
 _CHUNK_SECONDS = 0.5
 _SECONDS_PER_SAMPLE = 2e-8  # of one field in one step: a guess, to size the chunks
 
@@ -129,12 +132,14 @@ class _Still:
     collected: Floats
     radii: Floats
 
-    def agrees_with(self, other: "_Still") -> bool:
+    def agrees_with(self, other: "_Still", lenient: bool) -> bool:
         """Whether every loss, and all crosstalk that matters, is the same on both grids."""
         size = np.abs(self.h)
         scale = np.where(np.eye(len(size)), size, np.linalg.norm(size, axis=1, keepdims=True))
-        floor = _FLOOR * np.sqrt(np.outer(self.powers.accepted, self.powers.launched))
-        return bool(np.all(np.abs(size - np.abs(other.h)) <= _TOLERANCE * scale + floor))
+        passed = np.sqrt(np.outer(self.powers.accepted, self.powers.launched))
+        share, floor = _LEEWAY if lenient and max(self.grid.shape) >= _DEAR_SIDE else (1, 1)
+        allowed = share * _TOLERANCE * scale + floor * _FLOOR * passed
+        return bool(np.all(np.abs(size - np.abs(other.h)) <= allowed))
 
 
 def _still(near: Source, far: Source, sampling: Sampling, pitch: float) -> _Still:
@@ -161,7 +166,8 @@ def _converged(near: Source, far: Source, sampling: Sampling) -> tuple[_Still, f
     """
     pitch = sampling.first_pitch()
     coarse, fine = (_still(near, far, sampling, pitch / n) for n in (1, 2))
-    while not fine.agrees_with(coarse):
+    # Random draws use the coarser pitch, so that must be good itself.
+    while not fine.agrees_with(coarse, lenient=not sampling.optics.is_random):
         pitch /= 2
         coarse, fine = fine, _still(near, far, sampling, pitch / 2)
     scale = sampling.optics.path.grid_scale

@@ -72,11 +72,12 @@ class Sample:
             inverse = 1 / (abs(total) + np.float32(1e-6))
             surface = total * inverse
             amplitude = (probes @ surface).astype(complex)
-            weakness = abs(amplitude) ** -_SHARPNESS
+            weakest = abs(amplitude).min()
+            weakness = (weakest / abs(amplitude)) ** _SHARPNESS
             pull = (weakness / weakness.sum() / amplitude).astype(np.complex64) @ probes
             slope = self.terms @ ((pull * surface).imag * surface.conj() * inverse)
             gradient = (1j * slope.conj()).astype(complex).view(float)
-            return float(np.log(weakness.sum()) / _SHARPNESS), gradient
+            return float(np.log(weakness.sum()) / _SHARPNESS - np.log(weakest)), gradient
 
         start = (weights / abs(weights).mean()).view(float)
         found = minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxfun": ROUNDS})

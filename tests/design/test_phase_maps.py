@@ -155,6 +155,13 @@ def test_chosen_angles_keep_beams_apart_and_given_ones_stay(charges, first):
     assert first is None or placed[0].angle == ports[0].angle
 
 
+@pytest.mark.filterwarnings("error")
+def test_balancing_survives_a_step_that_darkens_a_port():
+    ports = [Port(charge=charge) for charge in (1, 2, 3)]
+    surface = design("ideal", MetasurfaceSettings(), ports, Optics(wavelength=1.31e-6))
+    assert surface.multiplexer(1.31e-6).efficiency(1.31e-6) == pytest.approx(0.3085, abs=0.004)
+
+
 def test_thirty_two_ports_share_the_surface_evenly():
     ports = [Port(charge=c, polarization=p) for p in "xy" for c in range(-8, 8)]
     assert efficiency("ideal", ports) * 16 == pytest.approx(0.95, abs=0.04)

@@ -203,6 +203,12 @@ def test_doubling_the_grid_moves_no_turbulent_loss(paper, coupling, path):
     assert chosen.loss_db == approx(doubled.loss_db, abs=0.03)
 
 
+def test_adaptive_optics_does_not_follow_the_grid_in_strong_scintillation(paper, coupling):
+    path = {"distance": "10 km", "cn2": 1e-15, "correction": "zernike", "realizations": 12}
+    chosen, doubled = (coupling(paper, **path, grid_scale=n) for n in (1, 2))
+    assert chosen.loss_db == approx(doubled.loss_db, abs=0.05)
+
+
 def test_a_realisation_depends_only_on_the_seed_and_its_number(paper, link):
     path = KILOMETRE | {"jitter": "2 urad"}
     whole = link(paper, draws=range(6), **path)["h"]
