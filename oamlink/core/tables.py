@@ -31,6 +31,7 @@ _SUPERSCRIPTS = re.compile("([⁻⁺]?[⁰¹²³⁴-⁹]+)")
 # A spreadsheet's error, such as #DIV/0!, starts a bad row and not a comment.
 _COMMENT = re.compile(r'^[ \t]*("?)(?!#N/A|#[A-Z/0]+[!?])[#%][#% ]*')
 _WORD = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^()\[\]]*[)\]])?)')
+_UNIT_THEN_TITLE = re.compile(r"( \([^()]*\)) (?=[^\s(])")
 _SUMMARIES = {"total", "sum", "mean", "average"}
 
 
@@ -127,7 +128,9 @@ def _read_lines(path: Path) -> list[str]:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MB: export fewer rows")
-    decoded = from_bytes(data, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    readings = from_bytes(data, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"])
+    # Valid UTF-8 is no accident, though a lone Greek letter can score worse than its mojibake.
+    decoded = max(readings, key=lambda reading: reading.encoding == "utf_8", default=None)
     if decoded is None or data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path} is not a text table: save it as CSV in UTF-8")
     text = str(decoded).replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
@@ -244,10 +247,11 @@ def _spaced_titles(line: str, width: int) -> list[str]:
     """Titles over columns that only spaces separate, though the titles hold spaces too."""
     text = _COMMENT.sub(r"\1", line).strip()
     aligned = re.split(r"\s{2,}", text)
+    # COMSOL leaves a single space after a title that overflows its column; its unit ends it.
+    overflowing = re.split(r"\s{2,}", _UNIT_THEN_TITLE.sub(r"\1  ", text))
     words = [quoted or word for quoted, word in _WORD.findall(text)]
-    fitting = (
-        titles for size in (width, width - 1) for titles in (aligned, words) if len(titles) == size
-    )
+    splits = aligned, overflowing, words
+    fitting = (titles for size in (width, width - 1) for titles in splits if len(titles) == size)
     return next(fitting, [])
 
 

@@ -50,6 +50,19 @@ def test_micro_and_degree_signs_survive_each_encoding(tmp_path, encoding):
     assert [column.unit for column in table.columns] == ["um", "deg"]
 
 
+def test_a_lone_greek_letter_is_read_as_utf8(tmp_path):
+    title = "My sweep\nPeriod: 800 nm\nMode: Reflection\nConvention: exp(-iωt)\n"
+    rows = "0,05;0,05;1,55;0,9875;-96,01;0,9875;-96,01\n" * 900
+    header = "L (um);W (um);Lambda (um);Amp_X;Phase_X (deg);Amp_Y;Phase_Y (deg)\n"
+    assert "Convention: exp(-iωt)" in read(tmp_path, title + header + rows).notes
+
+
+def test_comsol_titles_that_overflow_their_columns_are_told_apart(tmp_path):
+    titles = ["L (m)", "S-parameter, 11 component (1)", "arg(ewfd.S11) (rad)"]
+    table = read(tmp_path, f"% {titles[0]}      {titles[1]} {titles[2]}\n1E-7    0.5-0.1i    0.2\n")
+    assert [column.title for column in table.columns] == titles
+
+
 @pytest.mark.parametrize(
     ("text", "value"),
     [
