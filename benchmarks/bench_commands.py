@@ -1,0 +1,77 @@
+"""Whole commands, each in a new process: first with an empty cache, then with what that left."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from harness import Case
+
+
+def _atoms(side: int) -> str:
+    return f"--set metasurface.atoms={side} --set metasurface.waist={side * 50 / 256:g}um"
+
+
+COMMANDS = {
+    "--help": {"": "--help"},
+    "list": {"": "list"},
+    "keys": {"": "keys"},
+    "cell solve": {
+        "1 wavelength": "cell solve gold --length 260nm --width 410nm --wavelength 1550nm",
+        "21 wavelengths": "cell solve gold --length 260nm --width 410nm",
+    },
+    "cell find": {"1 wish": "cell find gold --phase-x 90deg --phase-y 0deg"},
+    "run paper": {
+        "96² atoms": f"run paper {_atoms(96)}",
+        "256² atoms": "run paper",
+        "810² atoms": f"run paper {_atoms(810)}",
+    },
+    "run paper --no-report": {"256² atoms": "run paper --no-report"},
+    "design paper": {
+        "96² atoms": f"design paper {_atoms(96)}",
+        "256² atoms": "design paper",
+        "1000² atoms": f"design paper {_atoms(1000)}",
+    },
+    "run": {
+        name: f"run {name}"
+        for name in [
+            "misalignment",
+            "mode-spacing",
+            "turbulence",
+            "wdm",
+            "tolerance",
+            "as-built",
+            "receiver",
+            "mimo",
+            "measured",
+        ]
+    },
+}
+
+
+def command(words: str, folder: Path, keep: bool = True) -> Callable[[], object]:
+    """`oamlink WORDS` in `folder`, whose cache the calls share if `keep`."""
+
+    def run() -> None:
+        cache = folder / "cache" if keep else tempfile.mkdtemp(dir=folder)
+        subprocess.run(
+            [sys.executable, "-m", "oamlink", *words.split()],
+            cwd=folder,
+            env={**os.environ, "OAMLINK_CACHE": str(cache)},
+            capture_output=True,
+            check=True,
+        )
+
+    return run
+
+
+def cases() -> Iterator[Case]:
+    yield Case(
+        "import oamlink", "", lambda: subprocess.run([sys.executable, "-c", "import oamlink"])
+    )
+    for name, sizes in COMMANDS.items():
+        for size, words in sizes.items():
+            with tempfile.TemporaryDirectory() as folder:
+                yield Case(f"oamlink {name}", size, command(words, Path(folder)), repeats=1)
