@@ -24,8 +24,8 @@ from oamlink.designer.settings import Variant as SurfaceKind
 from oamlink.production import Device, couple_made, transmitter, yields
 from oamlink.scenario import Scenario, Variant
 from oamlink.transceiver import detect, measured
-from oamlink.transceiver.points import read_points
-from oamlink.transceiver.settings import BerSettings, Measured, Transceiver
+from oamlink.transceiver.points import Points, read_points
+from oamlink.transceiver.settings import BerSettings, Transceiver
 
 R = TypeVar("R")
 
@@ -181,34 +181,39 @@ def receptions(
     batch: Sequence[Setup], optical: Sequence[xr.Dataset], pictured: int, workers: Workers
 ) -> list[xr.Dataset]:
     """Each link's optics with its error rates; the first `pictured` get constellations too."""
-    items = []
-    for index, (setup, coupled) in enumerate(zip(batch, optical, strict=True)):
-        scenario = setup.scenario
-        offsets = None if setup.kind == "measured" else [p.launch_offset for p in scenario.ports]
-        settings = (scenario.transceiver, scenario.ber, scenario.measured, scenario.wavelength)
-        items.append(
-            (coupled["h"].values, *settings, scenario.seed, offsets, index < pictured, workers)
-        )
+    items = [
+        (*_electrical_inputs(setup.scenario, coupled), index < pictured, workers)
+        for index, (setup, coupled) in enumerate(zip(batch, optical, strict=True))
+    ]
     found = _once_each(receive, items, "Receivers", workers)
     return [_merge(coupled, next(found)) for coupled in optical]
 
 
+def _electrical_inputs(scenario: Scenario, optical: xr.Dataset) -> tuple[Any, ...]:
+    """Files are read here, since a worker may not see them."""
+    data, transceiver = scenario.measured, scenario.transceiver
+    if data.replaces_optics:
+        coupling, offsets = measured.coupling(data, transceiver), None
+    else:
+        coupling, offsets = Coupling(optical["h"]), [port.launch_offset for port in scenario.ports]
+    points = read_points(data.ber) if data.ber else None
+    return coupling, transceiver, scenario.ber, scenario.seed, offsets, scenario.wavelength, points
+
+
 @cached
 def receive(
-    h: np.ndarray,
+    coupling: Coupling,
     transceiver: Transceiver,
     ber: BerSettings,
-    data: Measured,
-    wavelength: float,
     seed: int,
     launch_offsets: list[float] | None,
+    wavelength: float,
+    points: Points | None,
     pictures: bool,
     workers: Workers,
 ) -> xr.Dataset:
     """The electrical stage of one link."""
-    points = read_points(data.ber) if data.ber else None
     options: dict[str, Any] = {"wavelength": wavelength, "pictures": pictures, "points": points}
-    coupling = measured.coupling(data, transceiver) if data.replaces_optics else Coupling(h)
     return detect.detect(coupling, transceiver, ber, seed, launch_offsets, workers, **options)
 
 

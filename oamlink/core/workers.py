@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 from oamlink.core.cache import MISSING, cache_folder, entry, recall, remember
 from oamlink.core.codec import Unkeyed
 from oamlink.core.errors import InputError
+from oamlink.core.version import code_version, versions
 
 R = TypeVar("R")
 Advance = Callable[..., None]  # takes the number of steps done, 1 by default
@@ -163,6 +164,7 @@ class Workers(Unkeyed):
             remedy = "start `dask scheduler` and a `dask worker`, or correct the address"
             raise InputError(f"no workers at {address} ({error}): {remedy}") from None
         with client:
+            _check_same_code(client)
             yield client.get_executor(pure=False), sum(client.nthreads().values())
 
 
@@ -192,6 +194,17 @@ class _Job:
 
 def _compute(function: Callable[..., Any], item: tuple[Any, ...]) -> Any:
     return getattr(function, "uncached", function)(*item)
+
+
+def _check_same_code(client: Any) -> None:
+    """What other code computed must not enter the cache under this code's name."""
+    remedy = f"install the same oamlink there as here, with the same libraries: {versions()}"
+    try:
+        found = client.run(code_version, "oamlink")
+    except ImportError as error:
+        raise InputError(f"a dask worker cannot run oamlink ({error}): {remedy}") from None
+    for address in [address for address in found if found[address] != code_version("oamlink")]:
+        raise InputError(f"the dask worker at {address} has other code: {remedy}")
 
 
 def _import(modules: tuple[str, ...]) -> None:

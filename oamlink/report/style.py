@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
+from threading import RLock
 from typing import Any
 
 import matplotlib
@@ -20,6 +21,7 @@ COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#00
 LINES = ("-", "--", "-.", ":")
 INTENSITY_MAP, PHASE_MAP, MATRIX_MAP = "inferno", "twilight", "viridis"
 WIDTH = 7.2  # inches: two columns of a journal
+_DRAWING = RLock()  # matplotlib's settings are global, and a dask worker may have threads
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8.5,
@@ -48,7 +50,7 @@ class Plot:
 @contextmanager
 def styled() -> Iterator[None]:
     """The report's look, for all that is drawn and saved inside the block."""
-    with matplotlib.rc_context(_STYLE):
+    with _DRAWING, matplotlib.rc_context(_STYLE):
         yield
 
 

@@ -65,7 +65,7 @@ def cluster(tmp_path_factory):
     common = (*local, "--scheduler-file", folder / "scheduler.json")
     with ExitStack() as stack:
         start(stack, "dask", "scheduler", "--port", 0, *common, cache=folder / "scheduler")
-        worker = ("dask", "worker", "--nthreads", 1, "--no-nanny", *common)
+        worker = ("dask", "worker", "--nthreads", 2, "--no-nanny", *common)
         processes = [start(stack, *worker, cache=folder / name) for name in "ab"]
         with Client(scheduler_file=str(folder / "scheduler.json"), timeout=120) as client:
             client.wait_for_workers(2, timeout=120)
@@ -100,6 +100,11 @@ class TestCluster:
             monkeypatch.setenv("OAMLINK_CACHE", str(tmp_path / str(name)))
             found.append(library_of(cell, workers=where).jones)
         np.testing.assert_allclose(*found, atol=1e-6)
+
+    def test_a_worker_with_other_code_is_refused(self, cluster, swept, monkeypatch, empty_cache):
+        monkeypatch.setattr(workers, "code_version", lambda module: os.getpid())
+        with pytest.raises(oamlink.InputError, match="has other code"):
+            oamlink.run(swept, oamlink.Workers(scheduler=cluster[0]))
 
     def test_a_killed_worker_costs_no_result(self, cluster, swept, run_words, tmp_path, stack):
         (address, (victim, _)), cache = cluster, tmp_path / "cache"
