@@ -40,4 +40,4 @@ def port_labels(result: xr.Dataset) -> list[str]:
     if "charge" not in result.coords:
         return [f"port {port}" for port in result["port"].values]
     ports = zip(result["charge"].values, result["polarization"].values, strict=True)
-    return [f"{charge:+d} {polarization}" for charge, polarization in ports]
+    return [f"{charge:+d} {polarization}".replace("+0", "0") for charge, polarization in ports]
