@@ -1,7 +1,8 @@
 """The `oamlink` command: its subcommands, and how a failure ends."""
 
 import sys
-from typing import Annotated
+from io import TextIOWrapper
+from typing import Annotated, cast
 
 import typer
 
@@ -46,6 +47,7 @@ def _top(
 
 def main() -> None:
     """Exit with 2 for bad input, and with 1 when the machine fails, each with one message."""
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")  # for consoles without UTF-8
     try:
         app(prog_name="oamlink")
     except (InputError, OSError, MemoryError) as error:

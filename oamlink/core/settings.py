@@ -1,5 +1,6 @@
 """Frozen, validated settings that are the same thing in a TOML file and in Python."""
 
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from numbers import Real
@@ -182,7 +183,11 @@ def _parse_toml(text: str) -> dict[str, Any]:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         hint = 'text and quantities go in straight double quotes, as in distance = "2 m"'
-        raise InputError(f"not valid TOML: {error}; {hint}") from None
+        at = re.search(r"line (\d+)", str(error))
+        line = (
+            ascii(text.split("\n")[int(at[1]) - 1]) if at else "the last line"
+        )  # shows odd spaces
+        raise InputError(f"not valid TOML: {error} in {line:.120}; {hint}") from None
 
 
 def _tidy(key: str, value: Any, field: FieldInfo, from_file: bool) -> Any:

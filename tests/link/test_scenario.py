@@ -54,6 +54,7 @@ modulation = "16-QAM"
         ('[path]\ndistance = "2 m"\nseed = 2', "path: unknown key 'seed'.* above the first"),
         ("[path]\ndistance = 2", "path.distance: 2 has no unit"),
         ("[path]\ndistance = 2 m", "not valid TOML.*line 2.*double quotes"),
+        ("seed =\xa01", r"not valid TOML.*seed =\\xa01"),
         ("[path]\ncn2 = nan", "path.cn2: nan will not do"),
         ('[path]\ndistance = "-1 m"', "path.distance: -1 m is out of range.*at least 0 m"),
         ('compare = ["desgned"]', "no variant 'desgned': did you mean 'designed'"),
@@ -70,7 +71,7 @@ modulation = "16-QAM"
     ],
 )
 def test_a_fault_in_a_file_is_named_with_its_remedy(tmp_path, text, message):
-    (tmp_path / "bad.toml").write_text(text)
+    (tmp_path / "bad.toml").write_text(text, encoding="utf-8")
     with pytest.raises(InputError, match=f"bad.toml: .*{message}"):
         Scenario.load(tmp_path / "bad.toml")
 
