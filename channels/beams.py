@@ -14,7 +14,7 @@ from oamlink.channels.modes import rayleigh_range
 from oamlink.channels.multiplexer import phasor
 from oamlink.channels.overlap import oam_spectrum
 from oamlink.channels.sampling import Sampling
-from oamlink.channels.settings import Optics
+from oamlink.channels.settings import OpticalPath, Optics
 from oamlink.channels.terminal import SPARE_SAMPLES, Device, End, Source, ends
 
 _EXTRA_CHARGES = 4  # in the spectrum, beyond the ports' own on each side
@@ -50,9 +50,8 @@ class _Launch:
         optics = optics.sized(device.waist)
         self.source = source = Source(device, optics.wavelength)
         self.end: End = replace(ends(optics)[0], center=(0.0, 0.0), tilt=(0.0, 0.0))
-        alone = Optics(wavelength=optics.wavelength, telescope=optics.telescope).replace(
-            {"path.distance": "0 m", "path.transmitter_defocus": f"{self.end.defocus!r} m"}
-        )
+        path = OpticalPath(distance=0.0, transmitter_defocus=self.end.defocus)
+        alone = Optics(wavelength=optics.wavelength, telescope=optics.telescope, path=path)
         sampling = Sampling(alone, source.footprint, source.footprint)
         self.grid = sampling.still_grid(sampling.first_pitch() / 2.5)
         self.radius = min(

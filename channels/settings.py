@@ -275,6 +275,8 @@ class Optics(Settings):
     def sized(self, waist: float, wavelength: float | None = None) -> Self:
         """A copy whose telescopes have their sizes, for ports of this waist at this wavelength."""
         near, far = self.telescope, self.receiver_telescope
+        if all(scope.focal_length and scope.diameter for scope in (near, far or near)):
+            return self
         wavelength = wavelength or self.wavelength
         reaching = waist * math.sqrt(math.pi * self.path.distance / wavelength)
         focal_length = near.focal_length or max(BENCH_FOCAL_LENGTH, _rounded(reaching))

@@ -8,7 +8,7 @@ from oamlink.designer.fitness import Target, phase_error
 from oamlink.designer.geometry import Real
 from oamlink.designer.model import Model
 from oamlink.designer.phase import level_phases
-from oamlink.designer.search import Found, Space, search
+from oamlink.designer.search import Found, Space, Truth, search
 from oamlink.designer.settings import MetasurfaceSettings
 
 _OFFSETS, _OFFSET_SAMPLE = 16, 24_000
@@ -41,10 +41,14 @@ def find_palette(
     settings: MetasurfaceSettings | None = None,
     seed: int = 1,
     polarizations: str = "xy",
+    truth: Truth | None = None,
 ) -> Palette:
-    """An atom for every pair of levels, or for every level if only one polarisation is used."""
+    """An atom for every pair of levels, or for every level if only one polarisation is used.
+
+    With a `truth`, such as a catalog's, the winners are checked against it.
+    """
     settings = settings or MetasurfaceSettings()
-    space, rng = Space(model, wavelength, settings), np.random.default_rng(seed)
+    space, rng = Space(model, wavelength, settings, truth), np.random.default_rng(seed)
     axes = [axis for axis, name in enumerate("xy") if name in polarizations]
     levels = np.meshgrid(*[level_phases(settings.levels)] * len(axes), indexing="ij")
     phases = np.full((levels[0].size, 2), np.nan)

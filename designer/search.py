@@ -1,6 +1,6 @@
 """Finding atoms: the genetic algorithm over a model's lengths, widths and angles."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,13 +11,17 @@ from oamlink.core.errors import InputError
 from oamlink.core.units import show
 from oamlink.designer.fitness import Target, Wish, score
 from oamlink.designer.genetic import Evolution, Genes, evolve
-from oamlink.designer.geometry import Jones, Real
+from oamlink.designer.geometry import Jones, Real, distinct
 from oamlink.designer.model import Model, check_span
 from oamlink.designer.settings import MetasurfaceSettings
 
 MAX_WISHES = 256
 _RESTARTS = 4  # a lone population has no neighbours to learn from, and may settle on a lesser peak
 _BATCH = 500_000  # individuals times wavelengths that evolve at once
+_MISTAKE = 0.1  # a model is wrong about an atom if it gives this much gain, or is this far off
+_ROUNDS, _RIVALS = 8, 6  # mistakes come in clusters, so the runners-up are checked with one
+
+Truth = Callable[[Real, Real, Real, float], Jones]  # of lengths, widths, angles at one wavelength
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +57,19 @@ class Space:
     """Every atom that may be made, with a memory of those that the model has been asked about.
 
     Angles run from 0 to 45 degrees. Other angles repeat those atoms with length and width
-    swapped, or mirror them, which no fitness here can tell apart.
+    swapped, or mirror them, which no fitness here can tell apart. Atoms for which the model
+    predicts gain are left out.
     """
 
-    def __init__(self, model: Model, wavelengths: ArrayLike, settings: MetasurfaceSettings) -> None:
-        self.model, self.settings, self.wavelengths = model, settings, np.ravel(wavelengths)
+    def __init__(
+        self,
+        model: Model,
+        wavelengths: ArrayLike,
+        settings: MetasurfaceSettings,
+        truth: Truth | None = None,
+    ) -> None:
+        self.model, self.truth = model, truth
+        self.settings, self.wavelengths = settings, np.ravel(wavelengths)
         limits, step = model.limits, settings.search.angle_step
         check_span("wavelength", self.wavelengths, limits.wavelength)
         angles = step * np.arange(int(np.pi / 4 / step + 1e-9) + 1 if limits.rotates else 1)
@@ -81,27 +93,46 @@ class Space:
 
     def look_up(self, genes: Genes) -> tuple[NDArray[np.complex64], NDArray[np.bool_]]:
         """The Jones matrices `[..., wavelength]` of these atoms, and which are allowed."""
-        keys = (genes[0] * self.alleles[1] + genes[1]) * self.alleles[2] + genes[2]
+        keys = self._key(genes)
         if (new := np.unique(keys[self._rows.take(keys) == 0])).size:
             self._evaluate(new)
         rows = self._rows.take(keys)
         return self._jones.take(rows, axis=0), rows > 1
 
-    def best_known(self, targets: Sequence[Target]) -> tuple[Any, ...]:
-        """The genes of the fittest atom that any population has tried, for one row of targets."""
-        best = score(self.known[None], targets, self.settings.fitness).argmax()
-        return np.unravel_index(self._keys[best], self.alleles)
+    def best_known(self, targets: Sequence[Target], row: int, count: int = 1) -> Genes:
+        """`genes[gene, atom]` of the fittest atoms that any population has tried, for one row."""
+        merit = score(self.known[None], _rows(targets, np.array([row])), self.settings.fitness)[0]
+        best = np.argpartition(-merit, min(count, len(merit)) - 1)[:count]
+        return np.array(np.unravel_index(self._keys[best], self.alleles), np.int32)
+
+    def correct(self, genes: Genes) -> NDArray[np.bool_]:
+        """Which of these known atoms the model is wrong about. They take their true values."""
+        if self.truth is None:
+            return np.zeros(genes.shape[1], bool)
+        shapes, each = distinct(*self.shapes(genes).T)
+        length, width, angle = shapes.T
+        solved = np.stack([self.truth(length, width, angle, w) for w in self.wavelengths], 1)[each]
+        rows = self._rows.take(self._key(genes))
+        wrong = np.asarray(abs(solved - self._jones[rows]).max(axis=(1, 2, 3)) > _MISTAKE)
+        self._jones[rows[wrong]] = solved[wrong]
+        return wrong
+
+    def _key(self, genes: Genes) -> NDArray[np.int32]:
+        return np.asarray((genes[0] * self.alleles[1] + genes[1]) * self.alleles[2] + genes[2])
 
     def _evaluate(self, keys: NDArray[Any]) -> None:
         shapes, limits = self.shapes(np.unravel_index(keys, self.alleles)).T, self.model.limits
         allowed = limits.allows(*shapes) & fits_cell(limits.period, self.settings.min_gap, *shapes)
-        self._rows[keys] = np.where(allowed, len(self._jones) + np.cumsum(allowed) - 1, 1)
+        self._rows[keys] = 1
         if allowed.any():
             length, width, angle = shapes[:, allowed, None]
             jones = self.model.jones(length, width, angle, self.wavelengths)
-            self._jones = np.concatenate([self._jones, jones], dtype=np.complex64)
-            self._keys = np.concatenate([self._keys, keys[allowed]])
-        elif not len(self.known):
+            passive = _gain(jones).max(axis=1) <= 1 + _MISTAKE
+            keys = keys[allowed][passive]
+            self._rows[keys] = len(self._jones) + np.arange(len(keys))
+            self._jones = np.concatenate([self._jones, jones[passive]], dtype=np.complex64)
+            self._keys = np.concatenate([self._keys, keys])
+        if not len(self.known):
             raise self._no_atom()
 
     def _no_atom(self) -> InputError:
@@ -115,22 +146,33 @@ class Space:
 
 
 def search(space: Space, targets: Sequence[Target], rng: np.random.Generator) -> Found:
-    """Evolve one population for each row of `targets`, which hold one entry per wavelength."""
+    """Evolve one population for each row of `targets`, which hold one entry per wavelength.
+
+    A search finds a model's mistakes as readily as its best atoms. So where the space has a truth,
+    a target whose winner turns out a mistake is searched again, and its history is the last one.
+    """
     settings = space.settings
     count = max((len(phase) for target in targets for phase in target.phases().values()), default=1)
     size = max(1, _BATCH // (settings.search.population * len(targets)))
-    batches = np.split(np.arange(count), range(size, count, size))
-    runs = [_evolve(space, _rows(targets, rows), len(rows), rng) for rows in batches]
-    genes = np.concatenate([run.genes for run in runs], axis=1)
-    jones, allowed = space.look_up(genes)
-    if not allowed.all():
-        raise InputError("too few atoms are allowed to find one: raise search.population")
-    best, mean = (
-        _side_by_side([run.best for run in runs]),
-        _side_by_side([run.mean for run in runs]),
-    )
-    shapes, final = space.shapes(genes), np.nanmax(best, axis=0)
-    return Found(shapes, jones.astype(complex), final, best, mean, len(space.known))
+    genes, rows = np.zeros((len(space.alleles), count), np.int32), np.arange(count)
+    best: dict[int, Real] = {}
+    mean: dict[int, Real] = {}
+    for _ in range(_ROUNDS):
+        for batch in np.split(rows, range(size, len(rows), size)):
+            run = _evolve(space, _rows(targets, batch), len(batch), rng)
+            genes[:, batch] = run.genes
+            best.update(zip(batch.tolist(), run.best.T, strict=True))
+            mean.update(zip(batch.tolist(), run.mean.T, strict=True))
+        if not space.look_up(genes)[1].all():
+            raise InputError("too few atoms are allowed to find one: raise search.population")
+        rows = rows[space.correct(genes[:, rows])]
+        if not rows.size:
+            break
+        space.correct(np.hstack([space.best_known(targets, row, _RIVALS) for row in rows]))
+    jones = space.look_up(genes)[0]
+    fitness = score(jones[:, None], targets, settings.fitness)[:, 0].astype(float)
+    histories = (_side_by_side(list(series.values())) for series in (best, mean))
+    return Found(space.shapes(genes), jones.astype(complex), fitness, *histories, len(space.known))
 
 
 def _evolve(
@@ -141,8 +183,8 @@ def _evolve(
         merit = score(jones, _rows(targets, rows), space.settings.fitness)
         return np.where(allowed, merit + 1e-12, 0)  # the worst atom beats one that is not allowed
 
-    def immigrant(row: int) -> tuple[Any, ...]:
-        return space.best_known(_rows(targets, np.array([row])))
+    def immigrant(row: int) -> Genes:
+        return space.best_known(targets, row)[:, 0]
 
     return evolve(fitness, space.alleles, count, space.settings.search, rng, immigrant)
 
@@ -156,12 +198,17 @@ def find_atom(
     wishes: Wish | Sequence[Wish],
     settings: MetasurfaceSettings | None = None,
     seed: int = 1,
+    truth: Truth | None = None,
 ) -> Found:
-    """The one atom that best meets a wish, or several wishes over a band."""
+    """The one atom that best meets a wish, or several wishes over a band.
+
+    With a `truth`, such as a catalog's, the winner is checked against it.
+    """
     wishes = [wishes] if isinstance(wishes, Wish) else wishes
     if not 1 <= len(wishes) <= MAX_WISHES:
         raise InputError(f"{len(wishes)} wishes will not do: give from 1 to {MAX_WISHES}")
-    space = Space(model, [wish.wavelength for wish in wishes], settings or MetasurfaceSettings())
+    wavelengths = [wish.wavelength for wish in wishes]
+    space = Space(model, wavelengths, settings or MetasurfaceSettings(), truth)
     targets, rng = [Target.of(wish) for wish in wishes], np.random.default_rng(seed)
     tries = [search(space, targets, rng) for _ in range(_RESTARTS)]
     return replace(max(tries, key=lambda found: found.fitness[0]), evaluated=len(space.known))
@@ -169,5 +216,12 @@ def find_atom(
 
 def _side_by_side(histories: list[Real]) -> Real:
     longest = max(len(history) for history in histories)
-    padded = [np.pad(h, ((0, longest - len(h)), (0, 0)), constant_values=np.nan) for h in histories]
-    return np.concatenate(padded, axis=1)
+    padded = [np.pad(h, (0, longest - len(h)), constant_values=np.nan) for h in histories]
+    return np.stack(padded, axis=1)
+
+
+def _gain(jones: NDArray[Any]) -> Real:
+    """The largest singular value of each matrix."""
+    power = (jones.real**2 + jones.imag**2).sum(axis=(-2, -1))
+    area = abs(jones[..., 0, 0] * jones[..., 1, 1] - jones[..., 0, 1] * jones[..., 1, 0])
+    return np.asarray(np.sqrt(power + 2 * area) + np.sqrt(abs(power - 2 * area))) / 2

@@ -50,7 +50,7 @@ def main(folder: Path) -> None:
     wishes = [Wish(wavelength=wavelength, retardance="180 deg") for wavelength in BAND]
     atoms = {"the paper's atom": PAPERS_ATOM}
     for fitness in ("paper", "projection"):
-        found = find_atom(gold.model(), wishes, MetasurfaceSettings(fitness=fitness))
+        found = find_atom(gold.model(), wishes, MetasurfaceSettings(fitness=fitness), 1, gold.truth)
         atoms[f"found by '{fitness}'"] = tuple(found.shapes[0, :2])
 
     phase = phase_map(PORTS, Grid(64, gold.period), BAND[1])

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -156,6 +158,25 @@ def test_levels_that_a_library_cannot_reach_are_reported(toy_library, coverage, 
     assert len(misses) == missed
     # The free common phase puts a level at each side of the gap, not one in its middle.
     assert np.degrees([miss.median for miss in misses]) == pytest.approx([22.5] * missed, abs=3)
+
+
+@pytest.mark.parametrize("false_amplitude", [1.0, 1.8])
+def test_the_search_is_not_fooled_by_a_models_mistakes(toy_library, false_amplitude):
+    library = toy_library()
+    dim = open_cell(replace(library, jones=0.9 * library.jones))
+    fooled = library.jones * 0.9
+    for site in np.flatnonzero(np.isclose(library.length, library.width))[::4]:
+        fooled[site] *= -false_amplitude / 0.9
+    model = open_cell(replace(library, jones=fooled)).model()
+
+    def worst_miss(**options):
+        palette = find_palette(model, WAVELENGTH, MetasurfaceSettings(levels=4), **options)
+        solved = dim.truth(*palette.found.shapes.T, WAVELENGTH)[:, [0, 1], [0, 1]]
+        return np.degrees(abs(phase_error(solved, palette.phases)).max())
+
+    assert worst_miss() > 90
+    # What is left comes from the good atoms that the mistakes hide: two nodes are 36 degrees.
+    assert worst_miss(truth=dim.truth) < 36
 
 
 def test_a_polarisation_with_no_port_is_free(paper_surface):
