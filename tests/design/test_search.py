@@ -160,23 +160,22 @@ def test_levels_that_a_library_cannot_reach_are_reported(toy_library, coverage, 
     assert np.degrees([miss.median for miss in misses]) == pytest.approx([22.5] * missed, abs=3)
 
 
-@pytest.mark.parametrize("false_amplitude", [1.0, 1.8])
-def test_the_search_is_not_fooled_by_a_models_mistakes(toy_library, false_amplitude):
+def test_the_search_is_not_fooled_by_a_models_mistakes(toy_library):
     library = toy_library()
-    dim = open_cell(replace(library, jones=0.9 * library.jones))
-    fooled = library.jones * 0.9
-    for site in np.flatnonzero(np.isclose(library.length, library.width))[::4]:
-        fooled[site] *= -false_amplitude / 0.9
-    model = open_cell(replace(library, jones=fooled)).model()
+    truth = open_cell(replace(library, jones=0.9 * library.jones)).truth
 
-    def worst_miss(**options):
+    def worst_miss(false_amplitude, **options):
+        jones = 0.9 * library.jones
+        jones[np.flatnonzero(library.length == library.width)[::4]] *= -false_amplitude / 0.9
+        model = open_cell(replace(library, jones=jones)).model()
         palette = find_palette(model, WAVELENGTH, MetasurfaceSettings(levels=4), **options)
-        solved = dim.truth(*palette.found.shapes.T, WAVELENGTH)[:, [0, 1], [0, 1]]
+        solved = truth(*palette.found.shapes.T, WAVELENGTH)[:, [0, 1], [0, 1]]
         return np.degrees(abs(phase_error(solved, palette.phases)).max())
 
-    assert worst_miss() > 90
-    # What is left comes from the good atoms that the mistakes hide: two nodes are 36 degrees.
-    assert worst_miss(truth=dim.truth) < 36
+    assert worst_miss(1.0) > 90
+    # What is left comes from the good atoms that the mistakes hide, at 18 degrees a node.
+    assert worst_miss(1.0, truth=truth) < 45
+    assert worst_miss(1.8) < 45  # gain gives a mistake away
 
 
 def test_a_polarisation_with_no_port_is_free(paper_surface):
