@@ -5,15 +5,13 @@ from dataclasses import dataclass
 
 from oamlink.channels.adaptive import corrected_modes
 from oamlink.channels.field import Grid
-from oamlink.channels.settings import Optics
+from oamlink.channels.settings import MAX_BYTES, Optics, check_surface, surface_bytes
 from oamlink.channels.terminal import SPARE_SAMPLES, End, Footprint, ends
 from oamlink.channels.turbulence import layers
 from oamlink.core.errors import InputError
 from oamlink.core.units import show
 
-MAX_ATOMS = 4096
 MAX_SIDE = 4096
-MAX_BYTES = 8e9
 
 _ACROSS_APERTURE = 32
 _ACROSS_R0 = 5
@@ -65,13 +63,8 @@ class Sampling:
     def check(self) -> None:
         """Refuse a link that is past the limits, before anything is computed."""
         for footprint in (self.transmitter, self.receiver):
-            side = max(footprint.lattice.shape) if footprint.lattice else 0
-            if side > MAX_ATOMS or self._surface_bytes > MAX_BYTES:
-                raise InputError(
-                    f"{len(footprint.ports)} ports on {footprint.planes} x {side} x {side} atoms "
-                    f"need about {self._surface_bytes / 1e9:.3g} GB, and the limits are "
-                    f"{MAX_ATOMS} atoms a side and {MAX_BYTES / 1e9:g} GB: lower metasurface.atoms"
-                )
+            if footprint.lattice:
+                check_surface(max(footprint.lattice.shape), len(footprint.ports), footprint.planes)
         pitch = self.first_pitch()
         self.still_grid(pitch / 2 / self.optics.path.grid_scale)
         if self.optics.is_random:
@@ -90,10 +83,9 @@ class Sampling:
 
     @property
     def _surface_bytes(self) -> float:
-        """The Jones maps, both polarisations of each port's field, and room to work."""
         device = self.transmitter
         atoms = math.prod(device.lattice.shape) if device.lattice else 0
-        return 8.0 * atoms * (4 * device.planes + 2 * len(device.ports) + 6)
+        return surface_bytes(atoms, len(device.ports), device.planes)
 
     def _sides(self) -> list[tuple[End, Footprint, str]]:
         near, far = ends(self.optics)
