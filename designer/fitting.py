@@ -9,6 +9,7 @@ from torch import Tensor
 from oamlink.core.cache import cached
 from oamlink.core.workers import SERIAL, Workers
 from oamlink.designer.geometry import QUARTER_TURN, distinct, rotate
+from oamlink.designer.interpolate import spline_of_samples
 from oamlink.designer.library import Library
 from oamlink.designer.model import Limits
 from oamlink.designer.samples import own_samples
@@ -18,6 +19,7 @@ from oamlink.designer.weights import Weights
 GOOD_ENOUGH = 0.002  # RMS on the library itself, at which the small network is kept
 # Hidden layers, resonances and steps: small first, since most cells need no more.
 _ATTEMPTS = (((64, 64, 64), 1, 3000), ((96, 96, 96, 96), 3, 10000))
+_FEWEST_WAVELENGTHS = 9
 _BATCH, _RATE, _WARM_UP = 512, 4e-3, 100
 _SOFTNESS = 0.02  # errors above this count linearly, so that an unresolved line spoils nothing else
 
@@ -44,6 +46,11 @@ def fit(
 def _samples(library: Library) -> tuple[Tensor, ...]:
     """Rows (length, width, wavelength); for each, its angles, first Jones rows, and a mask."""
     atoms, jones = own_samples(library)
+    wavelength = library.wavelength
+    if 1 < len(wavelength) < _FEWEST_WAVELENGTHS:  # or the network would swing between them
+        wavelength = np.linspace(wavelength[0], wavelength[-1], _FEWEST_WAVELENGTHS)
+        shares = spline_of_samples(library.wavelength)(wavelength)
+        jones = np.einsum("vw,awij->avij", shares, jones)
     # The second row is the first row of the atom with its sides swapped.
     atoms = np.concatenate([atoms, atoms[:, [1, 0, 2]]])
     first_rows = np.concatenate([jones, rotate(jones, QUARTER_TURN)])[:, :, 0]
@@ -51,11 +58,11 @@ def _samples(library: Library) -> tuple[Tensor, ...]:
     first_rows = first_rows[np.unique(row, return_index=True)[1]]
     shapes, shape = distinct(atoms[:, 0], atoms[:, 1], np.zeros(len(atoms)))
     slot = np.arange(len(atoms)) - np.searchsorted(shape, shape)
-    size = len(shapes), len(library.wavelength), slot.max() + 1
+    size = len(shapes), len(wavelength), slot.max() + 1
     angles, present, wanted = np.zeros(size), np.zeros(size), np.zeros((*size, 2), np.complex64)
     angles[shape, :, slot], present[shape, :, slot] = atoms[:, 2:], 1
     wanted[shape, :, slot] = first_rows
-    inputs = np.stack(np.broadcast_arrays(shapes[:, :1], shapes[:, 1:2], library.wavelength), -1)
+    inputs = np.stack(np.broadcast_arrays(shapes[:, :1], shapes[:, 1:2], wavelength), -1)
     arrays = inputs.astype("f4"), angles.astype("f4"), wanted, present.astype("f4")
     return tuple(torch.tensor(array).flatten(0, 1) for array in arrays)
 

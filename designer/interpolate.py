@@ -62,6 +62,7 @@ def _on_grid(atoms: Real, wavelengths: Real, values: Real) -> Evaluate:
     axes, place = zip(*(np.unique(column, return_inverse=True) for column in atoms.T), strict=True)
     table = np.full((*map(len, axes), *values.shape[1:]), np.nan)
     table[place] = values
+    _fill_over_angle(table, axes[2])
     holes = np.isnan(table[..., 0, 0])
     if holes.any():
         missing = np.stack(np.meshgrid(*axes, indexing="ij"), -1)[holes]
@@ -69,7 +70,7 @@ def _on_grid(atoms: Real, wavelengths: Real, values: Real) -> Evaluate:
     used = [axis for axis, count in enumerate(table.shape[:4]) if count > 1]
     knots, degrees = [], []
     for axis in used:
-        fit = _spline_of_samples((*axes, wavelengths)[axis], periodic=axis == 2)
+        fit = spline_of_samples((*axes, wavelengths)[axis], periodic=axis == 2)
         table = np.moveaxis(np.tensordot(fit.c, table, (1, axis)), 0, axis)
         knots.append(fit.t)
         degrees.append(fit.k)
@@ -85,7 +86,18 @@ def _on_grid(atoms: Real, wavelengths: Real, values: Real) -> Evaluate:
     return evaluate
 
 
-def _spline_of_samples(nodes: Real, periodic: bool = False) -> BSpline:
+def _fill_over_angle(table: Real, angles: Real) -> None:
+    """Fill the holes of shapes that have most of their angles: the lattice is fourfold."""
+    known = ~np.isnan(table[..., 0, 0])
+    count = known.sum(axis=-1)
+    waves = np.column_stack([np.ones_like(angles), np.cos(4 * angles), np.sin(4 * angles)])
+    for shape in map(tuple, np.argwhere((count > max(len(angles) / 2, 2)) & (count < len(angles)))):
+        has = known[shape]
+        shares = waves[~has] @ np.linalg.pinv(waves[has], rtol=1e-3)
+        table[shape][~has] = np.tensordot(shares, table[shape][has], 1)
+
+
+def spline_of_samples(nodes: Real, periodic: bool = False) -> BSpline:
     """The share that each node's sample has in the spline; `periodic` over half a turn."""
     samples = np.eye(len(nodes))
     if periodic:
@@ -96,7 +108,7 @@ def _spline_of_samples(nodes: Real, periodic: bool = False) -> BSpline:
 
 def _scattered(atoms: Real, wavelengths: Real, values: Real) -> Evaluate:
     plate = _thin_plate(atoms, values, neighbors=None if len(atoms) <= _GLOBAL_FIT else 40)
-    shares = _spline_of_samples(wavelengths)
+    shares = spline_of_samples(wavelengths)
 
     def some(points: Real) -> Real:
         shapes, row = distinct(*points.T[:3])

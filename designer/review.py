@@ -1,7 +1,5 @@
 """How good a cell and its surrogate are: held-out error, phase coverage and efficiency."""
 
-from dataclasses import replace
-
 import numpy as np
 import xarray as xr
 
@@ -11,6 +9,7 @@ from oamlink.designer.geometry import Jones, Real
 from oamlink.designer.interpolate import Interpolation
 from oamlink.designer.library import Engine, Library, solve_distinct
 from oamlink.designer.model import Model
+from oamlink.designer.samples import with_atoms
 from oamlink.designer.sampling import random_atoms
 from oamlink.designer.surrogate import Surrogate
 from oamlink.designer.weights import Weights
@@ -59,12 +58,11 @@ def phase_coverage(entry: Jones) -> float:
 
 def _fresh(cell: Cell, library: Library, engine: Engine, workers: Workers) -> Library:
     rng = np.random.default_rng(0)
-    length, width, angle = random_atoms(cell.limits, TEST_ATOMS, rng).T
+    atoms = random_atoms(cell.limits, TEST_ATOMS, rng)
+    length, width, angle = atoms.T
     wavelength = np.unique(rng.uniform(*cell.limits.wavelength, TEST_WAVELENGTHS))
     jones = solve_distinct(cell, length, width, angle, wavelength, engine, workers)
-    return replace(
-        library, length=length, width=width, angle=angle, wavelength=wavelength, jones=jones
-    )
+    return with_atoms(library, atoms, wavelength, jones)
 
 
 def _reach(model: Model, wavelengths: Real) -> xr.Dataset:

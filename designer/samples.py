@@ -3,12 +3,31 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oamlink.designer.geometry import QUARTER_TURN, Jones, Real, distinct, gap, rotate
 from oamlink.designer.library import Library
 from oamlink.designer.model import Limits, Span
 
 DEFAULT_STEP = 5e-9
+
+
+def with_atoms(library: Library, atoms: Real, wavelength: Real, jones: Jones) -> Library:
+    """Other atoms of the same cell, given as rows (length, width, angle)."""
+    length, width, angle = atoms.T
+    return replace(
+        library, length=length, width=width, angle=angle, wavelength=wavelength, jones=jones
+    )
+
+
+def atoms_of(library: Library) -> Real:
+    """Rows (length, width, angle)."""
+    return np.column_stack([library.length, library.width, library.angle])
+
+
+def part_of(library: Library, rows: NDArray[np.bool_]) -> Library:
+    """Only the chosen atoms."""
+    return with_atoms(library, atoms_of(library)[rows], library.wavelength, library.jones[rows])
 
 
 def own_samples(library: Library) -> tuple[Real, Jones]:

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from oamlink.designer.cell import Cell
+from oamlink.designer.cell import Band, Cell
 from oamlink.designer.geometry import Real
 from oamlink.designer.materials import refractive_index
 from oamlink.designer.model import Limits, Span
 
 LIBRARY_ANGLES = np.radians([0.0, 15.0, 30.0, 45.0])  # symmetry gives the rest
+_WIDEST_STEP = 0.025  # between a library's wavelengths, over the shortest
 
 
 def size_nodes(cell: Cell, wavelength: float, span: Span, density: int, level: int = 0) -> Real:
@@ -27,6 +28,13 @@ def size_nodes(cell: Cell, wavelength: float, span: Span, density: int, level: i
     sizes = low + step * np.arange(first, last + 1)
     ends = min(span[0], low) / 2, (max(span[1], high) + cell.period) / 2
     return np.unique(np.round(np.clip(sizes, *ends), 15))
+
+
+def wavelength_nodes(band: Band) -> Real:
+    """The band's wavelengths, with more between them if they are too far apart to interpolate."""
+    steps = max(band.points - 1, 1)
+    parts = max(math.ceil((band.stop / band.start - 1) / steps / _WIDEST_STEP), 1)
+    return band.replace({"points": steps * parts + 1}).wavelengths
 
 
 def random_atoms(

@@ -9,7 +9,7 @@ from oamlink.core.workers import SERIAL, Workers
 from oamlink.designer.cell import Cell
 from oamlink.designer.library import Engine, Library, build_library
 from oamlink.designer.samples import limits_of
-from oamlink.designer.sampling import LIBRARY_ANGLES, size_nodes
+from oamlink.designer.sampling import LIBRARY_ANGLES, size_nodes, wavelength_nodes
 from oamlink.designer.solver import INTEGRAL
 from oamlink.designer.weights import Weights
 
@@ -72,4 +72,4 @@ def library_of(
         return source
     sizes = size_nodes(source, source.band.start, source.limits.length, _DENSITY)
     angles = LIBRARY_ANGLES if source.atom.rotate else LIBRARY_ANGLES[:1]
-    return build_library(source, sizes, angles, engine, workers=workers)
+    return build_library(source, sizes, angles, engine, wavelength_nodes(source.band), workers)

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
-from scipy.interpolate import make_interp_spline
 
 from oamlink.core.errors import InputError
 from oamlink.designer.geometry import QUARTER_TURN, Jones, Real, distinct, fold, rotate, unfold
+from oamlink.designer.interpolate import spline_of_samples
 from oamlink.designer.model import Limits
 from oamlink.designer.unet_layers import Layers
 from oamlink.designer.weights import Weights
@@ -62,8 +62,7 @@ class UNet:
         self.limits.check(length, width, angle, wavelength)
         atoms, row = distinct(*fold(length, width, angle))
         spectra = self._spectra(atoms)
-        count = self.wavelengths.size
-        shares = make_interp_spline(self.wavelengths, np.eye(count), min(3, count - 1))(wavelength)
+        count, shares = self.wavelengths.size, spline_of_samples(self.wavelengths)(wavelength)
         twins = sum(shares[..., k, None, None] * spectra[row, k] for k in range(count))
         return unfold(np.asarray(twins), length, width, angle)
 

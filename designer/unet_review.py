@@ -1,18 +1,16 @@
 """The U-net beside the compact network and plain interpolation, all given the same samples."""
 
-from dataclasses import replace
-
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
 from oamlink.core.workers import SERIAL, Workers
 from oamlink.designer.cell import Cell
 from oamlink.designer.fitting import fit
-from oamlink.designer.geometry import Jones, Real
+from oamlink.designer.geometry import Jones
 from oamlink.designer.interpolate import Interpolation
 from oamlink.designer.library import Engine, Library, solve_distinct
 from oamlink.designer.model import Model
+from oamlink.designer.samples import atoms_of, part_of, with_atoms
 from oamlink.designer.sampling import random_atoms
 from oamlink.designer.solver import INTEGRAL
 from oamlink.designer.surrogate import Surrogate
@@ -50,13 +48,13 @@ def review_unet(
     """
     library = paper_samples(source, engine, workers)
     spare = held_out(library, seed)
-    seen = _part(library, ~spare)
+    seen = part_of(library, ~spare)
     models: dict[str, Model] = {
         "U-net": unet,
         "compact network": Surrogate.from_weights(fit(seen, unet.limits, workers)),
         "interpolation": Interpolation(seen),
     }
-    tests = {HELD_OUT: _part(library, spare)}
+    tests = {HELD_OUT: part_of(library, spare)}
     if isinstance(source, Cell):
         tests |= _off_grid(source, library, engine, workers)
     tests = {name: _known(test, list(models.values())) for name, test in tests.items()}
@@ -76,24 +74,11 @@ def review_unet(
     ).merge(_examples(unet, tests[HELD_OUT]))
 
 
-def _part(library: Library, rows: NDArray[np.bool_]) -> Library:
-    return _with(library, _atoms(library)[rows], library.wavelength, library.jones[rows])
-
-
-def _atoms(library: Library) -> Real:
-    return np.column_stack([library.length, library.width, library.angle])
-
-
-def _with(library: Library, atoms: Real, wavelength: Real, jones: Jones) -> Library:
-    length, width, angle = atoms.T
-    return replace(
-        library, length=length, width=width, angle=angle, wavelength=wavelength, jones=jones
-    )
-
-
 def _known(test: Library, models: list[Model]) -> Library:
     """The atoms that every model can be asked about."""
-    return _part(test, np.all([model.limits.allows(*_atoms(test).T) for model in models], axis=0))
+    return part_of(
+        test, np.all([model.limits.allows(*atoms_of(test).T) for model in models], axis=0)
+    )
 
 
 def _off_grid(cell: Cell, library: Library, engine: Engine, workers: Workers) -> dict[str, Library]:
@@ -102,11 +87,11 @@ def _off_grid(cell: Cell, library: Library, engine: Engine, workers: Workers) ->
     length, width, angle = atoms.T
     jones = solve_distinct(cell, length, width, angle, band, engine, workers)
     halves = zip((OFF_GRID, BETWEEN), range(min(2, band.size)), strict=False)
-    return {name: _with(library, atoms, band[at::2], jones[:, at::2]) for name, at in halves}
+    return {name: with_atoms(library, atoms, band[at::2], jones[:, at::2]) for name, at in halves}
 
 
 def _predict(model: Model, test: Library) -> Jones:
-    length, width, angle = _atoms(test).T[..., None]
+    length, width, angle = atoms_of(test).T[..., None]
     return model.jones(length, width, angle, test.wavelength)
 
 

@@ -1,5 +1,6 @@
 """The paper's samples and split, and resumable training of its U-net."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,10 @@ from oamlink.core.errors import InputError
 from oamlink.core.workers import SERIAL, Workers
 from oamlink.designer.cell import Cell
 from oamlink.designer.geometry import QUARTER_TURN, Real, distinct, fold, rotate
+from oamlink.designer.interpolate import Interpolation
 from oamlink.designer.library import Engine, Library, build_library
-from oamlink.designer.samples import limits_of
+from oamlink.designer.samples import limits_of, part_of, with_atoms
+from oamlink.designer.sampling import random_atoms
 from oamlink.designer.solver import INTEGRAL
 from oamlink.designer.unet import UNet, paper_mse
 from oamlink.designer.unet_layers import Layers
@@ -25,6 +28,7 @@ ITERATIONS = 30_000  # the paper's too
 BATCH, RATE, WARM_UP = 32, 1e-3, 100
 ROUND = 250  # iterations from one check and checkpoint to the next
 FEWEST_SHAPES = 18
+BETWEEN = 8000  # atoms interpolated between the samples
 
 
 def unet_for(source: Cell | Library, workers: Workers = SERIAL) -> UNet:
@@ -68,7 +72,13 @@ def train_unet(
     if not 1 <= iterations <= 10_000_000:
         raise InputError(f"{iterations} iterations will not do: give 1 to 10,000,000")
     spare = held_out(library, seed)
-    atoms, jones = _examples(library, ~spare, device)
+    seen = part_of(library, ~spare)
+    pools = [_examples(seen, device)]
+    if (count := len(pools[0][0]) // 2) < FEWEST_SHAPES:
+        raise InputError(
+            f"{count} distinct atoms are too few for a U-net: give at least {FEWEST_SHAPES}"
+        )
+    pools += [_examples(between, device) for between in _between(seen, seed)]
     checkpoint = entry(train_unet, library, iterations, seed, device).with_suffix(".resume.npz")
     with torch.random.fork_rng(), workers.progress("training the U-net", iterations) as advance:
         torch.manual_seed(seed)
@@ -80,7 +90,7 @@ def train_unet(
         for start in range(done, iterations, ROUND):
             torch.manual_seed(seed * 2**32 + start)
             steps = range(start, min(start + ROUND, iterations))
-            losses = [_step(layers, adam, atoms, jones, _rate(step, iterations)) for step in steps]
+            losses = [_step(layers, adam, pools, _rate(step, iterations)) for step in steps]
             errors = _validate(_freeze(layers, library, history), library, spare)
             history = np.vstack([history, [steps.stop, np.mean(losses), *errors]])
             _keep(checkpoint, layers, adam, history)
@@ -89,18 +99,27 @@ def train_unet(
     return _freeze(layers, library, history)
 
 
-def _examples(library: Library, used: NDArray[np.bool_], device: str) -> tuple[Tensor, Tensor]:
+def _between(seen: Library, seed: int) -> Iterator[Library]:
+    """Atoms of any size, at the samples' angles, interpolated from the training samples alone.
+
+    Shown only 15 sizes, the network learns to round each size to the nearest of them.
+    """
+    model, rng = Interpolation(seen), np.random.default_rng(seed)
+    atoms = random_atoms(model.limits, BETWEEN, rng)
+    atoms[:, 2] = rng.choice(seen.angle, len(atoms))
+    if len(atoms := atoms[model.limits.allows(*atoms.T)]):  # none, if all samples lie on a line
+        length, width, angle = atoms.T
+        jones = np.stack([model.jones(length, width, angle, at) for at in seen.wavelength], axis=1)
+        yield with_atoms(seen, atoms, seen.wavelength, jones)
+
+
+def _examples(library: Library, device: str) -> tuple[Tensor, Tensor]:
     """One folded atom of each family, in its own axes, and the same with its sides exchanged.
 
     The second half teaches the network that nothing breaks where length passes width.
     """
     folded = np.stack(fold(library.length, library.width, library.angle), axis=-1)
-    atoms, first = np.unique(folded[used], axis=0, return_index=True)
-    if len(atoms) < FEWEST_SHAPES:
-        raise InputError(
-            f"{len(atoms)} distinct atoms are too few for a U-net: give at least {FEWEST_SHAPES}"
-        )
-    row = np.flatnonzero(used)[first]
+    atoms, row = np.unique(folded, axis=0, return_index=True)
     turn = library.angle[row] + QUARTER_TURN * (library.length[row] < library.width[row])
     mirror = np.where(np.eye(2), 1, np.sign(np.sin(4 * turn))[:, None, None, None])
     own = rotate(library.jones[row], -turn[:, None]) * mirror
@@ -117,10 +136,13 @@ def _rate(step: int, iterations: int) -> float:
 
 
 def _step(
-    layers: Layers, adam: torch.optim.Adam, atoms: Tensor, jones: Tensor, rate: float
+    layers: Layers, adam: torch.optim.Adam, pools: list[tuple[Tensor, Tensor]], rate: float
 ) -> float:
-    batch = torch.randint(len(atoms), (BATCH,), device=atoms.device)
-    loss = 2 * torch.view_as_real(layers(*atoms[batch].T) - jones[batch]).square().mean()
+    """One batch, drawn equally from each pool of examples."""
+    rows = [torch.randint(len(atoms), (BATCH // len(pools),)) for atoms, _ in pools]
+    drawn = ((atoms[at], jones[at]) for (atoms, jones), at in zip(pools, rows, strict=True))
+    atoms, jones = map(torch.cat, zip(*drawn, strict=True))
+    loss = 2 * torch.view_as_real(layers(*atoms.T) - jones).square().mean()
     adam.param_groups[0]["lr"] = rate
     adam.zero_grad()
     loss.backward()

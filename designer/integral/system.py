@@ -11,7 +11,7 @@ from oamlink.designer.geometry import Real
 from oamlink.designer.integral.green import Matrix
 from oamlink.designer.integral.stack import Complex
 
-_FEW_WAVELENGTHS = 3
+_SMALL = 600  # unknowns: below this, one wavelength is as quick to solve directly
 _NEW_VECTORS = 8
 _MOST_ROUNDS = 30
 
@@ -41,7 +41,8 @@ class System:
 
     def solve(self, tolerance: float) -> Complex:
         """x[w, radiating, polarisation], with drive^T x good to about `tolerance`."""
-        if len(self.spread) > _FEW_WAVELENGTHS and (found := self._reduced(tolerance)) is not None:
+        costly = len(self.spread) > 1 or self.far.shape[-1] > _SMALL
+        if costly and (found := self._reduced(tolerance)) is not None:
             return found
         # Only the zeroth order radiates, so leaving it for last keeps a lossless system real.
         inverses = (_inverse(self._matrix(w)) for w in range(len(self.spread)))

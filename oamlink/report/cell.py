@@ -13,6 +13,7 @@ _PHASE_TICKS = [-180, -90, 0, 90, 180]
 
 def draw_response(review: xr.Dataset) -> Figure:
     figure, ((phase, power, plane),) = new_figure(1, 3, height=2.3)
+    figure.set_layout_engine("constrained", wspace=0.06)
     xx, sizes = review["xx"].values, (review["length"] * 1e9, review["width"] * 1e9)
     for axes, values, colors, (low, high), title in (
         (phase, np.angle(xx, deg=True), PHASE_MAP, (-180, 180), "Phase (deg)"),
@@ -49,7 +50,7 @@ def draw_errors(review: xr.Dataset) -> Figure:
         values = np.maximum(errors.sel(model=model).values.ravel(), 1e-6)
         share.ecdf(values, ls=line, label=model, compress=True)
     share.set(xscale="log", xlabel="Error of the worst Jones entry", ylabel="Share of tests below")
-    share.legend(loc="lower right")
+    share.legend(loc="upper left")
     ranked = np.argsort(errors.sel(model="surrogate").mean("test_wavelength").values)
     for rank, name, color in ((len(ranked) // 2, "median", COLORS[0]), (-1, "worst", COLORS[1])):
         atom = review.isel(atom=ranked[rank], out=0, model=0).isel({"in": 0})

@@ -41,7 +41,7 @@ def _draw_loss(axes: Any, review: xr.Dataset) -> None:
     ):
         axes.semilogy(review["iteration"], review[name], line, color=color, label=label)
     axes.axhline(PAPER_MSE, color=COLORS[7], linestyle=":", label="reported by Jing et al.")
-    axes.set(xlabel="Iteration", ylabel="Mean squared error", ylim=(None, 3))
+    axes.set(xlabel="Iteration", ylabel="Mean squared error", ylim=(None, 30))
     axes.set_title("(a) Training", loc="left")
     axes.legend(loc="upper right", labelspacing=0.2)
 

@@ -99,15 +99,16 @@ def test_a_damaged_file_of_weights_is_refused(tmp_path):
 
 
 def test_a_users_cell_is_trained_once_reviewed_and_saved(tmp_path, monkeypatch):
-    band = {"from": "1310 nm", "to": "1310 nm", "points": 1}
+    band = {"from": "1280 nm", "to": "1340 nm", "points": 2}
     cell = Cell(band=band, atom={"min_size": "150 nm", "max_size": "350 nm", "rotate": False})
     training = train(cell)
     assert training.review["rms_error"].max() < 0.003
-    assert report.tables(training.review)[1].frame["wavelength"].tolist() == ["1310 nm"]
+    assert training.library.wavelength == pytest.approx(np.array([1280, 1310, 1340]) * NM)
+    assert report.tables(training.review)[1].frame["wavelength"][1] == "1310 nm"
     assert all(plot.draw(training.review).axes for plot in report.PLOTS)
 
     monkeypatch.delattr(fitting, "Surrogate")  # a second training would now fail
-    atom = 222 * NM, 301 * NM, 0.0, 1310 * NM
+    atom = 222 * NM, 301 * NM, 0.0, 1297 * NM
     for name in (cell, *training.save(tmp_path, "mine")):
         found = open_cell(name).model().jones(*atom)
         assert found == pytest.approx(solve(cell, *atom).jones, abs=0.005)
