@@ -35,7 +35,8 @@ class Trace:
     def points(self, ax: Axes, x: Any, rate: Any, low: Any, high: Any) -> None:
         """Counted rates with their intervals. Where no error was seen, the upper limit."""
         x, rate, low, high = (np.asarray(values) for values in (x, rate, low, high))
-        seen, look = rate > 0, {"color": self.color, "ls": "none", "mew": 0.6, "ms": 3}
+        seen = rate > 0
+        look: dict[str, Any] = {"color": self.color, "ls": "none", "mew": 0.6, "ms": 3}
         ax.plot(x[seen], _log(rate[seen]), marker=self.marker, mfc="none", **look)
         ax.plot(x[rate == 0], _log(high[rate == 0]), marker="v", **look)
         ends = np.c_[_log(low), _log(high), np.full(x.size, np.nan)][seen]
@@ -190,8 +191,8 @@ def _decades(ax: Axes, low: float, high: float) -> None:
 
 def _level(ax: Axes, rate: float, label: str) -> None:
     ax.axhline(math.log10(rate), color="black", ls=":", lw=0.8)
-    place = {"xycoords": ax.get_yaxis_transform(), "textcoords": "offset points"}
-    text = ax.annotate(label, (1, math.log10(rate)), (-3, 2), ha="right", size=7, **place)
+    place: dict[str, Any] = {"xycoords": ax.get_yaxis_transform(), "textcoords": "offset points"}
+    text = ax.annotate(label, (0, math.log10(rate)), (3, -2), va="top", size=7, **place)
     text.set_in_layout(False)
 
 

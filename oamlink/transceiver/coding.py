@@ -35,11 +35,12 @@ def decode(ratios: Floats, engine: Engine = "fast") -> Integers:
 
     code = trellis()
     if engine == "commpy":
-        depth = min(16 * _MEMORY, ratios.size // 2)  # with more it would return unset memory
-        bits = viterbi_decode(ratios.copy(), code, tb_depth=depth, decoding_type="soft")
+        # Certain zeros tell it the final state; its default traceback would be too short.
+        ended = np.r_[ratios, np.full(4 * _MEMORY, -100.0)]
+        bits = viterbi_decode(ended, code, ended.size // 2, decoding_type="soft")
     else:
         bits = _viterbi(np.ascontiguousarray(ratios), code.next_state_table, code.output_table)
-    return np.asarray(bits[:-_MEMORY], dtype=np.int64)
+    return np.asarray(bits[: ratios.size // 2 - _MEMORY], dtype=np.int64)
 
 
 @numba.njit(cache=True)

@@ -156,7 +156,7 @@ def _count_with_commpy(
     scale = np.sqrt(reference.Es)
     errors = np.zeros(rows.noise.shape, np.int64)
     for index in np.flatnonzero(shares):
-        data = rng.integers(modem.points.size, size=(errors.shape[1], shares[index] + 1))
+        data = rng.integers(modem.points.size, size=(rows.noise.shape[-1], shares[index] + 1))
         bits = modem.unpack(modem.encode(data)).astype(np.int64)
         sent = reference.modulate(bits.ravel()).reshape(data.shape) / scale
         received = rows[index].receive(sent, modem, drifting, rng)

@@ -54,7 +54,7 @@ def crossing(rates: Rates, start: Floats, threshold: ArrayLike, tolerance: float
             side = narrow(trial)
             margins[(side & last)[::-1]] /= 2  # the Illinois rule: do not let one end stall
             last = side
-    return result
+    return np.asarray(result)
 
 
 def required_snr_db(modem: Modem, ber: ArrayLike) -> Floats:

@@ -133,7 +133,8 @@ def _gmi(link: Link, rows: Rows, seed: int) -> Floats:
     labels = rng.integers(link.modem.points.size, size=shape)
     received = rows.receive(link.modem.points[labels], link.modem, link.drifting, rng)
     variance = (rows.noise + rows.interference)[..., None]
-    return np.maximum(metrics.gmi(received, labels, link.modem, variance).mean(axis=0), 0)
+    information: Floats = metrics.gmi(received, labels, link.modem, variance).mean(axis=0)
+    return information.clip(0)
 
 
 def _thresholds(
@@ -175,7 +176,7 @@ def _thresholds(
 def _together(link: Link, result: xr.Dataset, launches: Floats, common: Floats) -> dict[str, Any]:
     """The whole link at the launch powers `common`. Waveforms lose their penalty and pilots."""
     sampling, gross = link.transceiver.sampling, link.modem.bits * link.transceiver.symbol_rate
-    penalty, payload = 0.0, gross
+    penalty, payload = np.zeros(len(launches)), gross
     if sampling:
         penalty = result["waveform_penalty_db"].fillna(np.inf).values
         payload *= 1 - (not link.modem.differential) / sampling.pilot_spacing

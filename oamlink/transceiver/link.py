@@ -108,14 +108,15 @@ class Link:
         median = np.argsort(needed_dbm.max(axis=1), kind="stable")[(len(needed_dbm) - 1) // 2]
         channel = replace(self.channel, h=self.channel.h[median, None])
         link = replace(self, channel=channel, threshold=max(self.threshold, _COUNTABLE_BER))
-        rules = Rules(int(_PENALTY_ERRORS / link.threshold))
+        rules = Rules(int(_PENALTY_ERRORS / link.threshold), 2 * _PENALTY_ERRORS)
 
         def rates(launch_dbm: Floats, wanted: NDArray[np.bool_]) -> Floats:
             rng, noise = np.random.default_rng(seed), self.noise(launch_dbm)
             count = waveform.run(channel, noise, self.transceiver, rules, rng, wanted).count
-            return np.asarray(np.maximum(count.errors, 0.5)[wanted] / rules.bits)
+            return np.asarray(np.maximum(count.errors, 0.5)[wanted] / count.bits[wanted])
 
         exact = link.launch_for_each()[0]
         penalty = crossing(rates, exact - 0.25, link.threshold, tolerance=0.05)
         # A port that fails there even as symbols has nothing to compare.
-        return np.subtract(penalty, exact, out=np.zeros(exact.shape), where=np.isfinite(exact))
+        comparable = np.isfinite(exact)
+        return np.where(comparable, penalty - np.where(comparable, exact, 0), 0)

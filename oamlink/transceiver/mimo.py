@@ -52,14 +52,13 @@ def interferers(modem: Modem, drifting: bool) -> Complexes:
         return modem.points
     angles = 4096 // modem.points.size
     symmetry = 2 * np.pi / (4 if modem.side > 2 else modem.points.size)
-    return np.outer(
-        modem.points, np.exp(1j * symmetry * (np.arange(angles) + 0.5) / angles)
-    ).ravel()
+    turns = np.exp(1j * symmetry * (np.arange(angles) + 0.5) / angles)
+    return np.asarray(np.outer(modem.points, turns).ravel())
 
 
 def white_noise(shape: tuple[int, ...], rng: np.random.Generator) -> Complexes:
     """Circular Gaussian samples of unit variance."""
-    return np.sqrt(0.5) * rng.standard_normal((*shape, 2)).view(np.complex128)[..., 0]
+    return np.asarray(0.5**0.5 * rng.standard_normal((*shape, 2)).view(np.complex128)[..., 0])
 
 
 def _squared_norm(values: Complexes) -> Floats:

@@ -43,7 +43,7 @@ def cell_of(symbol: complex, side: int, half_step: float) -> int:
     if side == 0:
         turned = symbol * _OCTANT_TURN
         x, y = turned.real, turned.imag
-        return 4 * (x > 0) + 2 * (y > 0) + (abs(x) > abs(y))
+        return int(4 * (x > 0) + 2 * (y > 0) + (abs(x) > abs(y)))
     scale, top = 0.5 / half_step, side - 0.5
     column = int(min(max(symbol.real * scale + side / 2, 0.0), top))
     return column * side + int(min(max(symbol.imag * scale + side / 2, 0.0), top))
@@ -165,10 +165,9 @@ class Modem:
         """
         scale = np.broadcast_to(variance, symbols.shape).ravel() ** -0.5
         heard, points, side = symbols.ravel(), self.points, self.side
+        axes: list[tuple[NDArray[Any], NDArray[Any]]] = [(heard, points)]
         if side and self.bits > 1:  # each axis has its own bits
             axes = [(heard.real, points[::side].real), (heard.imag, points[:side].imag)]
-        else:
-            axes = [(heard, points)]
         ratios = np.empty((heard.size, self.bits))
         for start in range(0, heard.size, _SOFT_BATCH):
             at = slice(start, start + _SOFT_BATCH)

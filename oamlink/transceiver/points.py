@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -191,12 +191,13 @@ def _series(table: Table, prefix: str) -> Iterator[Series]:
 
 def _groups(labels: list[Column], size: int) -> dict[str, list[int]]:
     """The rows of each curve. A blank label repeats the one above, as merged cells are saved."""
-    filled = [list(accumulate(c.cells, lambda above, cell: cell or above)) for c in labels]
-    titles = ["" if column.name in _NAMES else f"{column.title} " for column in labels]
     rows: dict[str, list[int]] = {}
+    parts = [""] * len(labels)
     for row in range(size):
-        name = ", ".join(title + cells[row] for title, cells in zip(titles, filled, strict=True))
-        rows.setdefault(name, []).append(row)
+        for index, column in enumerate(labels):
+            if cell := column.cells[row]:
+                parts[index] = cell if column.name in _NAMES else f"{column.title} {cell}"
+        rows.setdefault(", ".join(filter(None, parts)), []).append(row)
     return rows
 
 

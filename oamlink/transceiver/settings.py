@@ -290,7 +290,9 @@ class Measured(Settings):
     @model_validator(mode="after")
     def _one_coupling(self) -> Self:
         if self.matrix is not None and self.crosstalk:
-            raise InputError("matrix and crosstalk both give the coupling: keep one")
+            raise InputError(
+                "matrix and crosstalk both give the coupling: keep one (crosstalk = [] drops it)"
+            )
         if len(self.crosstalk) == 1:
             raise InputError("one port has no crosstalk: give a value for each of two or more")
         if self.matrix is None and (self.unit or self.rows or self.launch is not None):

@@ -25,7 +25,7 @@ _MOST_NODES, _MOST_DRIFTING_NODES = 8192, 256
 _BATCH = 16
 _SERIES_LIMIT = 12.0  # where the power series and the asymptotic series of I0 are equally good
 _TERMS = np.arange(28)
-_SERIES = np.cumprod(np.r_[1.0, 1 / (2.0 * _TERMS[1:]) ** 2])
+_SERIES = np.cumprod(np.r_[1.0, 1 / (2.0 * _TERMS[1:]) ** 2], dtype=np.float64)
 _ASYMPTOTIC = np.cumprod(np.r_[1.0, (2 * _TERMS[1:14] - 1.0) ** 2 / (8 * _TERMS[1:14])])
 
 _kernel = numba.njit(cache=True, fastmath={"contract", "arcp"}, error_model="numpy")
@@ -165,8 +165,8 @@ def _generating(
     drifting: bool,
     tilt: float,
     step: float,
-    start: int,
-    nodes: int,
+    start: int | np.int64,
+    nodes: int | np.int64,
 ) -> Complexes:
     """E exp(s X) at s = tilt + i step (start + node), over exp(tilt peak) against overflow."""
     product, term = np.empty(nodes, np.complex128), np.empty(nodes, np.complex128)

@@ -141,7 +141,7 @@ def simulate(
     coupling = checked(h, transceiver)
     level = np.asarray(noise_db, dtype=np.float64)
     if level.shape not in ((), (coupling.ports,)) or np.isnan(level).any():
-        raise InputError(f"noise_db of {noise_db} will not do: give one number, or one a port")
+        raise InputError(f"noise_db of {level} will not do: give one number, or one a port")
     noise = np.broadcast_to(10 ** (np.clip(level, -300, 300) / 10), coupling.ports)
     channel = Channel(coupling.ensemble, transceiver.equalizer, transceiver.transmitter_noise)
     rules = Rules.checked(bits, errors, None)

@@ -87,11 +87,11 @@ def test_the_code_has_free_distance_10_and_corrects_four_errors():
 
 def test_the_fast_decoder_is_commpys_bit_for_bit():
     rng = np.random.default_rng(4)
-    message = rng.integers(2, size=80)
-    ratios = 2 * (2.0 * coding.encode(message) - 1 + 1.1 * rng.normal(size=172))
-    decoded = coding.decode(ratios)
-    assert (decoded != message).any()
-    assert (decoded == coding.decode(ratios, "commpy")).all()
+    message = rng.integers(2, size=200)
+    ratios = 2 * (2.0 * coding.encode(message) - 1 + rng.normal(size=412))
+    fast, reference = coding.decode(ratios), coding.decode(ratios, "commpy")
+    assert (fast != message).any()
+    assert (fast == reference).all()
 
 
 def decoded_ber(name, snr_db, bits):
