@@ -14,7 +14,10 @@ from oamlink.designer.cell import Cell
 from oamlink.designer.fdtd import USUAL, solve_atoms
 from oamlink.designer.solver import solve
 
-ATOMS = {"350 x 150 nm at 30 deg": (350e-9, 150e-9, np.radians(30))}
+ATOMS = {
+    "350 x 150 nm at 30 deg": (350e-9, 150e-9, np.radians(30)),
+    "410 x 260 nm, unturned": (410e-9, 260e-9, 0.0),
+}
 
 
 def cases() -> Iterator[Case]:

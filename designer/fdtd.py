@@ -52,7 +52,8 @@ class Comparison:
 
 def meep_engine(settings: MeepSettings = USUAL) -> Engine:
     """The engine that `build_library` takes."""
-    return Engine(f"Meep, {show(settings.grid, 'length')} grid", solve_atoms, 1, (settings,))
+    name = f"Meep, {show(settings.grid, 'length')} grid"
+    return Engine(name, solve_atoms, 1, (settings,), settings.grid)
 
 
 def solve_meep(

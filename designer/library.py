@@ -13,6 +13,7 @@ from oamlink.core.errors import InputError
 from oamlink.core.workers import SERIAL, Workers
 from oamlink.designer.cell import Cell, Mode
 from oamlink.designer.geometry import Jones, Real, distinct, fold, gap, rotate, unfold
+from oamlink.designer.model import SLACK
 
 KIND, FORMAT = "cell library", 1
 _ARRAYS = ("length", "width", "angle", "wavelength", "jones")
@@ -72,12 +73,14 @@ class Engine:
 
     It takes arrays [atom], gives [atom, wavelength, 2, 2] in x, y axes, and is a top-level,
     `cached` function. It gets `batch` atoms at a time: what a killed build loses at most.
+    It cannot solve atoms that are closer to their neighbours than `least_gap`.
     """
 
     name: str
     solve: Callable[..., Jones]
     batch: int = 1
     options: tuple[object, ...] = ()
+    least_gap: float = 0.0
 
 
 def solve_distinct(
@@ -111,8 +114,14 @@ def build_library(
     cell.check(wavelengths)
     axes = (np.unique(np.asarray(axis, float)) for axis in (sizes, sizes, angles))
     grid = np.meshgrid(*axes, indexing="ij")
+    gaps, least = gap(cell.period, *grid), cell.limits.min_gap
+    if np.any((gaps >= least * (1 - SLACK)) & (gaps < engine.least_gap)):
+        raise InputError(
+            f"atoms come within {least * 1e9:.3g} nm of each other, which {engine.name} cannot "
+            "resolve: refine its grid, or lower atom.max_size"
+        )
     # Half the models' least gap, so that samples surround every atom that a model allows.
-    room = gap(cell.period, *grid) > cell.limits.min_gap / 2
+    room = (gaps > least / 2) & (gaps >= engine.least_gap)
     length, width, angle = (axis[room] for axis in grid)
     jones = solve_distinct(cell, length, width, angle, wavelengths, engine, workers)
     index = float(cell.outer_index(wavelengths).max())

@@ -67,6 +67,12 @@ def test_what_cannot_work_is_refused_before_meep_starts(
         solve_meep(GOLD.replace(changes), *atom, settings=MeepSettings(**settings))
 
 
+def test_a_library_with_gaps_under_a_grid_step_is_refused_before_its_first_atom(monkeypatch):
+    monkeypatch.setenv("OAMLINK_MEEP_PYTHON", "never run")
+    with pytest.raises(InputError, match="within 10 nm of each other"):
+        build_library(silicon(**{"atom.max_size": "640 nm"}), [2e-7, 640e-9], [0], meep_engine())
+
+
 @pytest.mark.parametrize("python", [sys.executable, "no-such-python"], ids=["bare", "absent"])
 def test_without_meep_the_error_says_how_to_install_it(monkeypatch, tmp_path, python):
     (tmp_path / "meep.py").write_text("raise ImportError")
