@@ -58,7 +58,7 @@ def rates(result: xr.Dataset) -> Figure:
     evm.set_ylim(0, min(evm.get_ylim()[1], 150))
     shown = list(kinds.items())["capacity" not in result :]
     total.legend(handles=[Line2D([], [], color=c, label=n) for n, c in shown], loc="upper left")
-    total.set_ylim(bottom=0)
+    total.set_ylim(0, 1.25 * total.get_ylim()[1])  # room for the key
     legend(figure, result)
     return figure
 

@@ -58,7 +58,9 @@ def detect(
     transceiver, ber = transceiver or Transceiver(), ber or BerSettings()
     coupling = checked(h, transceiver)
     check(transceiver, ber, coupling.ports, wavelength)
-    offsets = np.zeros(coupling.ports) if launch_offsets is None else np.asarray(launch_offsets)
+    offsets = (
+        np.zeros(coupling.ports) if launch_offsets is None else np.asarray(launch_offsets, float)
+    )
     if offsets.shape != (coupling.ports,) or not np.isfinite(offsets).all():
         raise InputError(f"give a finite launch offset for each of the {coupling.ports} ports")
     link = Link.of(coupling.ensemble * 10 ** (offsets / 20), transceiver, ber.threshold, wavelength)
@@ -158,6 +160,7 @@ def _thresholds(
         "back_to_back_dbm": _finite(link.back_to_back_dbm),
         "sensitivity_dbm": ("port", sensitivity),
         "launch_dbm": ("port", _finite(launch + offsets)),
+        "launch_offset_db": ("port", offsets),
         "penalty_db": ("port", sensitivity - link.back_to_back_dbm),
         "required_osnr_db": ("port", sensitivity + to_osnr),
     }

@@ -45,6 +45,7 @@ def test_a_port_launched_stronger_leaks_more():
     h = 0.5 * np.array([[1, 0.1], [0.1, 1]])
     result = detect(h, ber=EXACT, launch_offsets=[0, 10], pictures=False)
     assert result["penalty_db"].values == pytest.approx([2.92, 0.03], abs=0.006)
+    assert result["launch_offset_db"].values.tolist() == [0, 10]
     assert (result["launch_power_dbm"] - result["power"]).values == pytest.approx(6.0206, abs=1e-4)
 
 
