@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -44,9 +45,9 @@ def from_crosstalk(crosstalk_db: ArrayLike) -> PowerCoupling:
     return PowerCoupling(np.sqrt(own + (1 - own) * leaks[:, None] / (leaks.size - 1)))
 
 
-def read_matrix(path: Path | str, **description: str | float) -> Coupling:
+def read_matrix(path: Path | str, **description: Any) -> Coupling:
     """The coupling in a file. `unit`, `rows` and `launch` are the keys of `[measured]`."""
-    return _read(Measured(matrix=Path(path), **description))  # type: ignore[arg-type]
+    return _read(Measured(matrix=Path(path), **description))
 
 
 def _read(measured: Measured) -> Coupling:

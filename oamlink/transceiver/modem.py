@@ -192,5 +192,5 @@ def _bits_of(labels: int) -> NDArray[np.uint8]:
 @cache
 def modem(modulation: str) -> Modem:
     """The modem of a format, by any name that `transceiver.modulation` takes."""
-    name = Transceiver(modulation=modulation).modulation  # type: ignore[arg-type]
+    name = Transceiver.from_dict({"modulation": modulation}).modulation
     return Modem(name, _constellation(_ORDERS[name]))
