@@ -10,7 +10,7 @@ import xarray as xr
 from oamlink.channels import beams, train
 from oamlink.channels.coupling import Coupling
 from oamlink.channels.multiplexer import Modes
-from oamlink.channels.settings import OpticalPath, Optics
+from oamlink.channels.settings import OpticalPath, Optics, Ports
 from oamlink.core.cache import cached, fingerprint
 from oamlink.core.workers import Workers
 from oamlink.designer import design
@@ -43,12 +43,13 @@ class Setup:
     waist: float = 0.0
 
     @property
-    def design_inputs(self) -> tuple[Any, ...]:
+    def design_inputs(self) -> tuple[SurfaceKind, MetasurfaceSettings, Ports, Optics, int]:
         """What the design depends on, so that a sweep over the path designs once."""
         path = OpticalPath(distance=self.optics.path.distance if self.kind == "optimized" else 0.0)
         wavelength = self.metasurface.design_wavelength or self.optics.wavelength
         aligned = self.optics.model_copy(update={"path": path, "wavelength": wavelength})
-        return self.kind, self.metasurface, self.scenario.ports, aligned, self.scenario.seed
+        kind = cast(SurfaceKind, self.kind)
+        return kind, self.metasurface, self.scenario.ports, aligned, self.scenario.seed
 
     @property
     def optical_inputs(self) -> tuple[Optics, Fabrication, int]:
@@ -115,7 +116,7 @@ def _device(setup: Setup, workers: Workers) -> Device | None:
 
 def designed(setup: Setup, workers: Workers) -> Metasurface:
     """The metasurface of a variant that has one."""
-    return design.design(*setup.design_inputs, workers=workers)
+    return design.design(*setup.design_inputs, workers)
 
 
 def couplings(

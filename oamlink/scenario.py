@@ -82,7 +82,7 @@ class Candidates(Settings):
 
     crosstalk: tuple[Decibels, ...] = Field(description="Measured, for each port in turn.")
     amounts: Axes = Field(
-        description="Keys and their values from mild to severe, as in `[sweep]`, but one key at a time."
+        description="Keys and their values from mild to severe, as in `[sweep]`, tried one by one."
     )
 
     @field_validator("amounts", mode="before")

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from numbers import Real
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args, get_origin
+from typing import Annotated, Any, Literal, Self, cast, get_args, get_origin
 
 import tomli_w
 from pydantic import (
@@ -17,6 +17,7 @@ from pydantic import (
     ValidationInfo,
     model_validator,
 )
+from pydantic._internal._model_construction import ModelMetaclass
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
@@ -50,7 +51,7 @@ class _UnknownKeyError(ValueError):
     """Its arguments are the fault, the key, and a remedy from within the key's own table."""
 
 
-class _PlainErrors(type(BaseModel)):  # type: ignore[misc]
+class _PlainErrors(ModelMetaclass):
     """Makes constructors raise InputError; overriding __init__ would lose pydantic's context."""
 
     def __call__(cls, **values: Any) -> Any:
@@ -169,7 +170,7 @@ def field_at(model: type[Settings], key: str) -> FieldInfo | None:
 def nested_tables(field: FieldInfo) -> list[type[Settings]]:
     """The settings classes that a field can hold."""
     parts = annotation_parts(field.annotation)
-    return [part for part in parts if isinstance(part, _PlainErrors)]
+    return [cast(type[Settings], part) for part in parts if isinstance(part, _PlainErrors)]
 
 
 def quantity_of(field: FieldInfo | None) -> Quantity | None:

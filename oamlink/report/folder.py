@@ -14,7 +14,7 @@ from oamlink.core.workers import Workers
 def write(
     result: xr.Dataset, folder: str | Path, report: bool = True, workers: Workers | None = None
 ) -> None:
-    """Write summary.json, coupling.csv, ber.csv, results.nc and, with `report`, page and figures."""
+    """Write summary.json, the two CSV files, results.nc and, with `report`, page and figures."""
     with staged(folder, "run") as scratch:
         summary = json.dumps(results.summary(result), indent=1, allow_nan=False)
         (scratch / "summary.json").write_text(summary + "\n", encoding="utf-8")

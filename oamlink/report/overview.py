@@ -64,8 +64,9 @@ def _point_verdict(result: xr.Dataset) -> list[str]:
 
 
 def needed_dbm(result: xr.Dataset) -> xr.DataArray:
-    """The headline launch power: for the stated availability where the link fades."""
-    steady = worst(result, "launch_dbm")
+    """The headline launch power, before the ports' offsets: for the stated availability where the link fades."""
+    common = result.assign(launch_dbm=result["launch_dbm"] - result["launch_offset_db"])
+    steady = worst(common, "launch_dbm")
     if "link_launch_dbm" not in result:
         return steady
     return result["link_launch_dbm"].fillna(math.inf).where(result["availability"] > 0, steady)

@@ -68,7 +68,15 @@ def test_the_coupling_table_is_the_power_of_h(run, result):
 
 def test_counted_errors_agree_with_the_exact_rate(run):
     table = pd.read_csv(run[0] / "ber.csv")
-    assert list(table)[:7] == "variant port power_dbm launch_dbm ber errors bits".split()
+    assert list(table)[:7] == [
+        "variant",
+        "port",
+        "power_dbm",
+        "launch_dbm",
+        "ber",
+        "errors",
+        "bits",
+    ]
     assert len(table) == 2 * 4 * 21
     assert table["ber"].between(table["counted_low"], table["counted_high"]).mean() > 0.85
     # The receiver is calibrated here; crosstalk near -32 dB adds a little.

@@ -9,7 +9,7 @@ import xarray as xr
 import oamlink
 from oamlink import link, results, studies
 from oamlink.report import sweeps
-from oamlink.report.overview import verdict
+from oamlink.report.overview import needed_dbm, verdict
 from oamlink.report.page import render
 
 TILTS = ["0 urad", "10 urad", "20 urad"]
@@ -124,6 +124,13 @@ def test_what_does_not_exist_is_null(small):
     failing = oamlink.run(small.replace({"path.tilt": "150 urad"}), 1)
     assert results.summary(failing)["variants"]["modes"]["ports"][0]["launch_dbm"] is None
     assert "never reach" in verdict(failing)[0]
+
+
+def test_the_verdict_gives_the_launch_power_before_a_ports_offset(small):
+    even = small.replace({"compare": ["modes"]})
+    weak = even.replace({"ports.0.launch_offset": "-4 dB"})
+    needed = [needed_dbm(oamlink.run(one, 1)).item() for one in (even, weak)]
+    assert needed == pytest.approx([-24.5, -20.5], abs=0.05)
 
 
 def test_too_few_realisations_are_named_as_the_reason(small):
