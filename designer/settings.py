@@ -46,7 +46,11 @@ class MetasurfaceSettings(Settings):
     atoms: int = Field(256, ge=8, le=MAX_ATOMS, description="Atoms along each side.")
     levels: int = Field(8, ge=2, le=32, description="Phase levels for each polarisation.")
     waist: Length = Field(
-        50e-6, ge=1e-6, le=5e-3, description="Waist (1/e field radius) of each port's beam."
+        50e-6,
+        ge=1e-6,
+        le=5e-3,
+        description="Waist (1/e field radius) of each port's beam. On several surfaces it is"
+        " narrowed if the ports' spots need that to fit.",
     )
     design_wavelength: Length | None = Field(
         None,

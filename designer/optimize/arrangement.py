@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from oamlink.channels.field import Grid
+from oamlink.channels.field import Floats, Grid
 from oamlink.channels.multiplexer import check_ports
 from oamlink.channels.settings import PORT_SEPARATION, Optics, Port, check_modes
 from oamlink.core.errors import InputError
@@ -17,10 +17,13 @@ from oamlink.designer.materials import refractive_index
 from oamlink.designer.settings import MetasurfaceSettings
 
 MAX_BYTES = 8e9
-_SPOT = 1 / 10  # of the surface's width: the waist of a spot that has to be narrowed
+# A spot that has to be narrowed takes this share of the surface, or of the widest that would fit.
+_SPOT, _OF_WIDEST = 0.1, 0.8
 # In waists: between neighbouring spots, and from a spot to the edge of the surface.
 _APART, _TO_EDGE = 1.12 * PORT_SEPARATION, 2.2
 _MOST_ON_A_RING = 9
+# The spacing: in width x waist / wavelength, at most in width^2 / wavelength, and at least so far
+# that the steepest ray crosses this share of the width.
 _SPREAD, _SPACING, _ACROSS = 0.3, 0.02, 0.75
 
 
@@ -97,10 +100,10 @@ def _narrowed(plan: Blueprint, widest: float) -> float:
     """The waist that the settings give, if there is room for it."""
     if plan.waist <= widest:
         return plan.waist
-    return float(min(widest, max(_SPOT * plan.grid.width, _least(plan))))
+    return float(min(widest, max(min(_SPOT * plan.grid.width, _OF_WIDEST * widest), _least(plan))))
 
 
-def _pattern(count: int) -> np.ndarray:
+def _pattern(count: int) -> Floats:
     """Places `[spot, xy]` in waists: a ring, or for many spots a hexagonal patch."""
     if count == 1:
         return np.zeros((1, 2))

@@ -96,7 +96,7 @@ class Menu:
         return torch.bucketize(lit[:, 1] / lit.sum(1), self._edges)
 
     def transmission(
-        self, pages: Tensor, phases: Tensor, wavelength: float, bias: float = 0.0
+        self, pages: Tensor, phases: Tensor, wavelength: float, bias: Tensor | float = 0.0
     ) -> Tensor:
         """`[plane, polarization, y, x]` of the atoms for `phases`, blurred so that it has slopes.
 

@@ -12,7 +12,8 @@ from oamlink.channels.field import Grid
 from oamlink.designer.optimize.operators import power
 
 _ROOM = 1.35  # the coarse grid's Nyquist frequency over the band's edge
-_OVER = 1.15
+_OVERSHOOT = 1.15  # in power: real gratings show this much, and gain nothing by it
+_FEWEST = 48  # samples a side
 _TAPER = 0.2  # of the band, over which it falls to nothing
 
 
@@ -21,7 +22,9 @@ class Band:
 
     def __init__(self, lattice: Grid, edge: float, device: str = "cpu") -> None:
         side = lattice.shape[0]
-        count = min(side, max(16, fft.next_fast_len(math.ceil(2 * _ROOM * edge * lattice.width))))
+        count = min(
+            side, max(_FEWEST, fft.next_fast_len(math.ceil(2 * _ROOM * edge * lattice.width)))
+        )
         self.grid = Grid(count, lattice.width / count)
         orders = np.rint(fft.fftfreq(count, 1 / count)).astype(int)
         frequency = orders / lattice.width
@@ -44,7 +47,7 @@ class Band:
         spectrum = torch.fft.fft(rows, dim=-2, norm="forward").index_select(-2, self._orders)
         coarse: Tensor = torch.fft.ifft2(spectrum * self._shifted, norm="forward")
         cap = functional.interpolate(power(maps.detach()), self.grid.shape, mode="area")
-        return coarse * (power(coarse) / (cap * _OVER + 1e-12)).clamp(min=1).rsqrt()
+        return coarse * (power(coarse) / (cap * _OVERSHOOT + 1e-12)).clamp(min=1).rsqrt()
 
     def smoothed(self, maps: Tensor) -> Tensor:
         """Maps on `grid` without their steeper gratings."""

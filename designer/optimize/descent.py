@@ -8,37 +8,32 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
+from oamlink.channels.field import Pair
 from oamlink.channels.settings import Optics
 from oamlink.core.workers import SERIAL, Workers
 from oamlink.designer.catalog import Catalog
 from oamlink.designer.optimize.arrangement import Arrangement
 from oamlink.designer.optimize.atoms import AtomTable, Menu
 from oamlink.designer.optimize.band import Band
+from oamlink.designer.optimize.cost import cost
 from oamlink.designer.optimize.link import Figures, Link, Pose
 from oamlink.designer.optimize.matching import match
 from oamlink.designer.optimize.operators import power
 from oamlink.designer.optimize.rules import allowed_atoms
-from oamlink.designer.optimize.settings import OptimizeSettings
 from oamlink.designer.settings import MetasurfaceSettings
 
 HISTORY = ("loss_db", "crosstalk_db", "purity")  # of the worst port, at each step
-_BAND_NODES = (-0.4, -0.2, 0.0, 0.2, 0.4)  # of its width
-_REACH = 3.0  # standard deviations, at which draws are cut
+_DETUNINGS = (0.4, 0.4, 0.2)  # of the band's width, both ways; one for each step in turn
+# In sigmas, the errors on one axis and on two that give three links the tolerance's variance.
+_SPREAD, _RADIUS = math.sqrt(1.5), math.sqrt(3)
 _STREAM = 0x0B7  # keeps these draws apart from those that judge a design
 _PHASE_RATE, _SIZE_RATE = 0.2, 0.015  # in radians, and in the cell's range of sizes
 _MOMENTUM, _MEMORY = 0.9, 0.99
 _DARK = 0.05  # of a surface's mean gradient: where it is far less, atoms hardly move
 _NEW_PAGES = 50  # steps
 _EXACT = 0.25  # of the steps on sizes: the last, which see every atom and all of its gratings
-_SOFT_LOSS, _SOFT_CROSSTALK, _SOFT_PURITY = 0.05, 1.0, 0.004
-_PURITY_PRICE = 20.0  # dB of loss for the whole of the purity
-_EDGE = 0.9
-_FIRM = 0.05
-_BLUR = 8
-_RELAX = 0.6
-_LOOSE = 3e-2  # the goal for crosstalk at full pace
+_EDGE = 0.9  # of the limit on deflection: a beam's own spread takes the rest
 
 
 @dataclass
@@ -68,12 +63,13 @@ class Descent:
         self.wishes = wishes = settings.optimize
         self.seed, self.wavelength = seed, optics.wavelength
         self.phase_steps, self.steps = 2 * wishes.steps, 3 * wishes.steps
-        self.wavelengths = [self.wavelength + wishes.tolerance.band * n for n in _BAND_NODES]
+        detunings = (sign * (wishes.tolerance.band * n) for n in _DETUNINGS for sign in (1, 0, -1))
+        wavelengths = {self.wavelength + detuning for detuning in detunings}
         model = catalog.model(workers, settings.network)
         allowed = allowed_atoms(catalog, model.limits, settings)
-        self.table = AtomTable(model, set(self.wavelengths), allowed, wishes.device)
+        self.table = AtomTable(model, wavelengths, allowed, wishes.device)
         self.menu = Menu(self.table, self.wavelength)
-        reach = _REACH * wishes.tolerance.tilt, _REACH * wishes.tolerance.offset
+        reach = _RADIUS * wishes.tolerance.tilt, _RADIUS * wishes.tolerance.offset
         self.exact = self.coarse = Link(
             arrangement, optics, arrangement.grid, wishes.device, *reach
         )
@@ -138,30 +134,35 @@ class Descent:
         self.step += 1
 
     def _figures(self, values: Tensor) -> Figures:
-        rng = np.random.default_rng([_STREAM, self.seed, self.step])
-        tolerance, pose = self.wishes.tolerance, self._pose(rng)
-        exact = self.band is None or self.step >= self.steps - _EXACT * self.wishes.steps
-        link, fields = self.exact if exact else self.coarse, []
-        for _ in range(2 if tolerance.size_bias or tolerance.size_sigma else 1):  # unlike ends
-            bias = _normal(rng, 1, tolerance.size_bias / self.table.step)[0]
-            if self.step < self.phase_steps:
-                masks = self.menu.transmission(self.pages, values, pose.wavelength, bias)
-            else:
-                made = values + bias
-                if tolerance.size_sigma:
-                    errors = rng.standard_normal(values.shape, np.float32)
-                    made = made + self._tensor(errors) * (tolerance.size_sigma / self.table.step)
-                masks = self.table.transmission(made, pose.wavelength)
-            if self.band and not exact:
-                masks = self.band.sampled(masks)
-            fields.append(link.leaving(masks, pose.wavelength))
-        return link.figures(pose, *fields)
+        """The nominal link or, for a robust design, its mean with two of opposite errors.
 
-    def _pose(self, rng: np.random.Generator) -> Pose:
-        tolerance = self.wishes.tolerance
-        (a, b), (x, y) = (_normal(rng, 2, sigma) for sigma in (tolerance.tilt, tolerance.offset))
-        # In strides of two, so that the momentum holds both halves of the band.
-        return Pose(self.wavelengths[2 * self.step % len(self.wavelengths)], (a, b), (x, y))
+        What is linear in the errors then cancels; left in, it would drown the gradient.
+        """
+        tolerance, links = self.wishes.tolerance, [self._link(values, Pose(self.wavelength), 0.0)]
+        if not tolerance.is_given:
+            return links[0]
+        rng = np.random.default_rng([_STREAM, self.seed, self.step])
+        detuning = tolerance.band * _DETUNINGS[self.step % len(_DETUNINGS)]
+        directions = _RADIUS * np.exp(2j * np.pi * rng.random(2))
+        tilt, offset = directions * (tolerance.tilt, tolerance.offset)
+        errors: Tensor | float = (-1) ** self.step * tolerance.size_bias / self.table.step
+        if tolerance.size_sigma and self.step >= self.phase_steps:
+            scatter = self._tensor(rng.standard_normal(values.shape, np.float32))
+            errors = errors + scatter * (tolerance.size_sigma / self.table.step)
+        for sign in (1, -1):
+            pose = Pose(self.wavelength + sign * detuning, _pair(sign * tilt), _pair(sign * offset))
+            links.append(self._link(values, pose, sign * _SPREAD * errors))
+        return Figures.mean(links)
+
+    def _link(self, values: Tensor, pose: Pose, errors: Tensor | float) -> Figures:
+        if self.step < self.phase_steps:
+            masks = self.menu.transmission(self.pages, values, pose.wavelength, errors)
+        else:
+            masks = self.table.transmission(values + errors, pose.wavelength)
+        link = self.exact
+        if self.band and self.step < self.steps - _EXACT * self.wishes.steps:
+            link, masks = self.coarse, self.band.sampled(masks)
+        return link.figures(pose, link.leaving(masks, pose.wavelength))
 
     def _restart(self, values: Tensor) -> None:
         self.values = values.contiguous()
@@ -189,26 +190,5 @@ class Descent:
         return torch.tensor(values, device=self.wishes.device)
 
 
-def cost(figures: Figures, wishes: OptimizeSettings, pace: float) -> Tensor:
-    """The worst port's loss in dB, and a price for each goal that is missed; all made smooth.
-
-    Long steps cannot hold a deep null, so the goal for crosstalk tightens as `pace` falls to 0.
-    """
-
-    def worst(values: Tensor, softness: float) -> Tensor:
-        return softness * torch.logsumexp(values / softness, 0)
-
-    goal = 10 ** (wishes.crosstalk / 10) + _LOOSE * pace**2
-    leak_db = 10 * torch.log10(1 + 10 ** (worst(figures.crosstalk_db, _SOFT_CROSSTALK) / 10) / goal)
-    blur = 1 + _BLUR * pace
-    short = worst(wishes.purity - figures.purity, _SOFT_PURITY)
-    short = functional.softplus(short, 1 / _SOFT_PURITY)
-    return (
-        worst(figures.loss_db, _SOFT_LOSS * blur)
-        + wishes.crosstalk_price * leak_db
-        + _PURITY_PRICE * (1 - _RELAX * pace) * short * (1 + short / _FIRM)
-    )
-
-
-def _normal(rng: np.random.Generator, count: int, sigma: float) -> list[float]:
-    return [float(sigma * n) + 0.0 for n in rng.standard_normal(count).clip(-_REACH, _REACH)]
+def _pair(point: complex) -> Pair:
+    return float(point.real) + 0.0, float(point.imag) + 0.0

@@ -5,7 +5,9 @@ polarisation is a scalar problem. Where both ends are the same device, light cro
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import torch
@@ -45,6 +47,13 @@ class Figures:
     loss_db: Tensor
     crosstalk_db: Tensor
     purity: Tensor
+
+    @classmethod
+    def mean(cls, links: Sequence[Self]) -> Self:
+        """Crosstalk is averaged as power. Purity is the first link's: others are off the axis."""
+        loss = torch.stack([link.loss_db for link in links]).mean(0)
+        leak = torch.stack([10 ** (link.crosstalk_db / 10) for link in links]).mean(0)
+        return cls(loss, 10 * leak.log10(), links[0].purity)
 
 
 class Link:
@@ -112,19 +121,15 @@ class Link:
         parts = [self.incident(a, masks, wavelength)[-1] * masks[-1, a] for a in self.groups]
         return torch.cat(parts)[self._order]
 
-    def figures(self, pose: Pose, leaving: Tensor, far_leaving: Tensor | None = None) -> Figures:
-        """What the link makes of the fields that leave the transmitter.
-
-        The receiver is the same device, unless it has its own `far_leaving`.
-        """
+    def figures(self, pose: Pose, leaving: Tensor) -> Figures:
+        """What the link makes of the fields that leave the device at each end."""
         near, far = ends(self.optics.model_copy(update={"wavelength": pose.wavelength}))
         moved, turned = replace(near, center=pose.offset), replace(far, tilt=pose.tilt)
         launched = accepted = beams = transform(leaving, self._transform(near))
         if any(pose.offset):
             launched = transform(leaving, self._transform(moved))
-        if far_leaving is not None or far.telescope != near.telescope:
-            other = leaving if far_leaving is None else far_leaving
-            accepted = transform(other, self._transform(far))
+        if far.telescope != near.telescope:
+            accepted = transform(leaving, self._transform(far))
         grid, distance = self.lens_grid, self.optics.path.distance
         arriving = propagate(launched * self._pupil(moved), grid.pitch, pose.wavelength, distance)
         accepted = accepted.flip(-2 if self.optics.mounting == "x" else -1) * self._pupil(turned)

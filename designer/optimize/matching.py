@@ -14,7 +14,6 @@ from oamlink.designer.optimize.link import Link
 
 _SWEEPS = 25
 _INERTIA = 0.02
-_FILL = 1
 
 
 def match(link: Link, band: Band) -> Tensor:
@@ -42,7 +41,7 @@ def _mode_waist(link: Link) -> float:
     """The waist on the last surface at which the modes fill it as much as they fill the lens."""
     lens = ends(link.optics)[0]
     area = link.optics.wavelength * lens.focal_length / math.pi
-    return max(_FILL * math.sqrt(area * link.grid.width / lens.diameter), link.arrangement.waist)
+    return max(math.sqrt(area * link.grid.width / lens.diameter), link.arrangement.waist)
 
 
 def _sweep(link: Link, masks: Tensor, beams: Tensor, targets: Tensor, band: Band) -> None:

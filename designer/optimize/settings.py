@@ -51,11 +51,10 @@ class OptimizeSettings(Settings):
         0.95, ge=0, le=0.999, description="Goal for the least pure port's share in its own charge."
     )
     steps: int = Field(
-        300,
+        200,
         ge=10,
         le=100_000,
-        description="Gradient steps on the atoms. Several surfaces first take twice as many, each"
-        " far cheaper, on their phases.",
+        description="Gradient steps on the atoms' sizes, after twice as many on their phases.",
     )
     distance: Length | None = Field(
         None,
@@ -78,7 +77,7 @@ class OptimizeSettings(Settings):
         math.radians(20),
         ge=0.01,
         le=math.pi / 4,
-        description="Several surfaces are designed to turn light by no more than this.",
+        description="Several surfaces are designed with gratings that turn light by no more.",
     )
     tolerance: Tolerance = Field(
         default_factory=Tolerance, description="Band and errors to withstand."

@@ -16,6 +16,7 @@ from oamlink.report.style import COLORS, LINES, Plot, new_figure, plain
 from oamlink.report.table import Table
 
 _LOSS, _CROSSTALK = "worst port's loss (dB)", "worst port's crosstalk (dB)"
+_CREDIBLE_DEGREES, _PURE = 25, 0.9
 _SHARE = 0.9  # of the draws, for the table's second column of each kind
 
 
@@ -158,6 +159,18 @@ def assumptions(result: xr.Dataset) -> list[str]:
             "Optimised atoms are unrotated, and are designed for the aligned link in still air. "
             "Their crosstalk is a null of this model: a made device will not hold it so deep."
         )
+    notes += [
+        f"'{name}' turns light by up to {float(one['deflection_deg']):.0f} degrees, where the "
+        "response of atoms in their own periodic array is a rough guide only."
+        for name, one, _ in _having(result, "deflection_deg")
+        if one["deflection_deg"] > _CREDIBLE_DEGREES
+    ]
+    notes += [
+        f"The beams of '{name}' are no OAM modes: one has only {float(worst(one, 'purity')):.0%} "
+        "in its own charge. Raise metasurface.planes, atoms or optimize.purity."
+        for name, one, _ in _having(result, "deflection_deg")
+        if worst(one, "purity") < _PURE
+    ]
     for name, one, _ in _having(result, "plane_spacing"):
         if not one["planes"] > 1:
             continue
