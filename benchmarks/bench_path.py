@@ -7,6 +7,7 @@ from functools import partial
 
 import hcipy
 import numpy as np
+import xarray as xr
 
 from harness import Case
 from oamlink.channels import beams
@@ -39,7 +40,7 @@ def grating(atoms: int, count: int) -> Multiplexer:
     return Multiplexer((jones,), grid.pitch, ports, atoms * grid.pitch / 4)
 
 
-def fresh(device: Multiplexer | Modes, optics: Optics) -> Callable[[], object]:
+def fresh(device: Multiplexer | Modes, optics: Optics) -> Callable[[], xr.Dataset]:
     """A call that has a new seed each time, so that the cache never answers."""
     seeds = itertools.count(np.random.default_rng().integers(2**60))
     return lambda: couple(device, device, optics, int(next(seeds)))
@@ -90,10 +91,11 @@ def cases() -> Iterator[Case]:
         yield Case("beam pictures", size, partial(beams.describe, device, Optics()), repeats=1)
     yield from (screen_case(side) for side in (64, 256, 810))
     # HCIPy gets 256 samples. We run on the grid that we choose, and on one as large as its.
-    for scale, grid in ((1, "own grid"), (1.8, "256 x 256")):
-        optics = Optics(path=KILOMETRE | {"screens": 5, "realizations": 10, "grid_scale": scale})
-        size, peer = f"10 draws, 4 modes, 5 screens, {grid}", {"HCIPy": hcipy_link(optics, 256)}
-        yield Case("turbulence", size, fresh(MODES, optics), peer, repeats=1)
+    for scale in (1, 1.76):
+        optics = Optics(path=KILOMETRE | {"screens": 5, "realizations": 20, "grid_scale": scale})
+        ours, peer = fresh(MODES, optics), {"HCIPy": hcipy_link(optics, 256)}
+        size = f"20 draws, 4 modes, 5 screens, our grid {ours()['grid_samples'].item():.0f}"
+        yield Case("turbulence", size, ours, peer, repeats=1)
     for size, path in (
         ("400 draws, 10 m", {"distance": 10, "cn2": 1e-12, "realizations": 400}),
         ("4000 draws, 10 m", {"distance": 10, "cn2": 1e-12, "realizations": 4000}),

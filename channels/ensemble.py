@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from oamlink.channels.adaptive import Corrector, corrected_modes
 from oamlink.channels.field import Complex, Floats, Grid
@@ -101,7 +102,8 @@ def power_through(fields: Complex, share: Floats, grid: Grid) -> Floats:
 def realize(facing: Facing, margin: float, seed: int, realizations: range) -> Complex:
     """H[realization, rx, tx]. Realisation i depends on nothing random but `seed` and i."""
     walk = _Walk(facing, margin, seed)
-    return np.array([walk.coupling(index) for index in realizations])
+    with threadpool_limits(1, "blas"):  # its idle threads would spin on the propagator's cores
+        return np.array([walk.coupling(index) for index in realizations])
 
 
 class _Walk:

@@ -156,8 +156,8 @@ class Field:
     def radius(self) -> Floats:
         """The second-moment radius about the centroid: for a Gaussian, the 1/e^2 radius."""
         x, y = self.centroid()
-        variance: Floats = self._mean(self.grid.radius**2) - x**2 - y**2
-        return np.sqrt(2 * variance.clip(0))
+        radius: Floats = np.sqrt(2 * np.maximum(self._mean(self.grid.radius**2) - x**2 - y**2, 0))
+        return radius
 
     def _mean(self, quantity: Floats) -> Floats:
         total = (self.intensity * quantity).sum(axis=(-2, -1)) * self.pitch**2

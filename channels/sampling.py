@@ -15,6 +15,8 @@ MAX_SIDE = 4096
 
 _ACROSS_APERTURE = 32
 _ACROSS_R0 = 5
+# Past this Rytov variance, a mirror's higher modes follow speckle, which needs twice the samples.
+_SPECKLED = 0.5
 _JITTER_SIGMAS = 5
 
 
@@ -82,6 +84,13 @@ class Sampling:
         return layers(self.optics).fried_parameter(self.optics.wavelength)
 
     @property
+    def _eddy_pitch(self) -> float:
+        path = self.optics.path
+        rytov = layers(self.optics).rytov_variance(self.optics.wavelength, path.distance)
+        speckled = corrected_modes(path) > 3 and rytov > _SPECKLED
+        return self._r0 / _ACROSS_R0 / (2 if speckled else 1)
+
+    @property
     def _surface_bytes(self) -> float:
         device = self.transmitter
         atoms = math.prod(device.lattice.shape) if device.lattice else 0
@@ -99,7 +108,7 @@ class Sampling:
             angles = _angles(end, footprint, prefix)
             if random:
                 angles[f"lower {prefix}jitter"] = _JITTER_SIGMAS * end.jitter
-                angles["lower path.cn2 (or raise path.r0)"] = _ACROSS_R0 * wavelength / 2 / self._r0
+                angles["lower path.cn2 (or raise path.r0)"] = wavelength / 2 / self._eddy_pitch
             remedy = max(angles, key=lambda key: angles[key])
             pitch = wavelength / (2 * sum(angles.values()))
             limits[remedy] = min(pitch, limits.get(remedy, pitch))

@@ -11,7 +11,7 @@ from oamlink.core.errors import InputError
 from oamlink.core.settings import Settings
 from oamlink.core.units import Angle, Decibels, DecibelsPerKm, Length, LengthOrInfinite, show
 
-MAX_PORTS = 128
+MAX_PORTS = 64
 MAX_ATOMS = 4096
 MAX_BYTES = 8e9
 BENCH_FOCAL_LENGTH, BENCH_DIAMETER = 0.2, 0.0254

@@ -72,7 +72,8 @@ class End:
     def axes(self) -> Floats:
         """The matrix that takes its own (x, y), of a place or a polarisation, to the path's."""
         cosine, sine = math.cos(self.roll), math.sin(self.roll)
-        return np.array([[cosine, -sine], [sine, cosine]]) @ np.diag(self.mirror)
+        x, y = self.mirror
+        return np.array([[x * cosine, -y * sine], [x * sine, y * cosine]])
 
     @property
     def standoff(self) -> float:

@@ -168,10 +168,10 @@ def search(space: Space, targets: Sequence[Target], rng: np.random.Generator) ->
         rows = rows[space.correct(genes[:, rows])]
         if not rows.size:
             break
-        space.correct(np.hstack([space.best_known(targets, row, _RIVALS) for row in rows]))
+        space.correct(np.hstack([space.best_known(targets, n, _RIVALS) for n in rows.tolist()]))
     jones = space.look_up(genes)[0]
     fitness = score(jones[:, None], targets, settings.fitness)[:, 0].astype(float)
-    histories = (_side_by_side(list(series.values())) for series in (best, mean))
+    histories = _side_by_side(list(best.values())), _side_by_side(list(mean.values()))
     return Found(space.shapes(genes), jones.astype(complex), fitness, *histories, len(space.known))
 
 
@@ -224,4 +224,4 @@ def _gain(jones: NDArray[Any]) -> Real:
     """The largest singular value of each matrix."""
     power = (jones.real**2 + jones.imag**2).sum(axis=(-2, -1))
     area = abs(jones[..., 0, 0] * jones[..., 1, 1] - jones[..., 0, 1] * jones[..., 1, 0])
-    return np.asarray(np.sqrt(power + 2 * area) + np.sqrt(abs(power - 2 * area))) / 2
+    return np.asarray((np.sqrt(power + 2 * area) + np.sqrt(abs(power - 2 * area))) / 2)

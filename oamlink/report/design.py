@@ -64,10 +64,10 @@ def _panels(count: int, aspect: float, right: float = 0.1) -> tuple[Figure, list
     return figure, list(axes.flat[:count])
 
 
-def _strip(figure: Figure) -> Axes:
-    """Room for a colour bar, at the top of the right margin."""
+def _strip(figure: Figure, below: float = 0.25) -> Axes:
+    """Room for a colour bar, at the top of the right margin and `below` inches from its foot."""
     width, height = figure.get_size_inches()
-    tall = min(height - 0.5, 2.2)
+    tall = min(height - 0.25 - below, 2.2)
     return figure.add_axes(
         (1 - 0.7 / width, 1 - (tall + 0.25) / height, 0.1 / width, tall / height)
     )
@@ -158,7 +158,7 @@ def draw_levels(result: xr.Dataset) -> Figure:
         axis.xaxis.set_major_locator(MultipleLocator(90))
         axis.yaxis.set_major_locator(MultipleLocator(90))
         axis.set(xlabel=labels[0], ylabel=labels[1], title=plain(name))
-    figure.colorbar(dots, _strip(figure), label="Co-polarised efficiency")
+    figure.colorbar(dots, _strip(figure, 0.6), label="Co-polarised efficiency")
     keys = axes[0].get_legend_handles_labels()
     figure.legend(*keys, loc="lower right", fontsize=7, handlelength=0.8, borderaxespad=0)
     return figure

@@ -62,7 +62,7 @@ def spectra(result: xr.Dataset) -> Figure:
         ax.set_yticks(*_thinned(labels))
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
         ax.set(xlabel="charge", ylabel="port")
-        for port, row in enumerate(shares[: 20 * (len(labels) <= 20)]):
+        for port, row in enumerate(shares if len(labels) <= 20 and len(charges) <= 30 else []):
             _annotate(ax, charges[np.nanargmax(row)], port, f"{100 * np.nanmax(row):.3g}", True)
     figure.colorbar(image, ax=axes, label="share of the beam (dB)", aspect=14)
     return figure
@@ -108,6 +108,8 @@ def fades(result: xr.Dataset) -> Figure:
         axes[0, 0].plot([], [], color=color, label=label)
     axes[0, 0].set(xlabel="loss (dB)", ylabel="share of realisations that are worse", yscale="log")
     axes[0, 1].set(xlabel="crosstalk (dB)")
+    if not np.isfinite(axes[0, 1].dataLim.intervalx).all():
+        axes[0, 1].set(xticks=[], title="no crosstalk")
     for ax in axes.flat:
         ax.grid()
     figure.legend(loc="outside right center")

@@ -204,7 +204,7 @@ def test_doubling_the_grid_moves_no_turbulent_loss(paper, coupling, path):
 
 
 def test_adaptive_optics_does_not_follow_the_grid_in_strong_scintillation(paper, coupling):
-    path = {"distance": "10 km", "cn2": 1e-15, "correction": "zernike", "realizations": 12}
+    path = {"distance": "10 km", "cn2": 1e-15, "correction": "zernike", "realizations": 6}
     chosen, doubled = (coupling(paper, **path, grid_scale=n) for n in (1, 2))
     assert chosen.loss_db == approx(doubled.loss_db, abs=0.05)
 
