@@ -168,10 +168,11 @@ def test_walk_off_narrows_the_band_in_one_mounting_only(small):
     changes = {"compare": ["ideal"], "ports": alone, "metasurface.design_wavelength": "1550 nm"}
     result = oamlink.run(small.replace({**changes, "sweep": sweep | {"mounting": ["x", "y"]}}), 1)
     cancelled, added = (result["band_to"] - result["band_from"]).values.ravel()
-    # Each end's beam walks off by sin(20 deg) d / wavelength; the divergence is wavelength / pi w.
-    divergence = 1.55e-6 / (np.pi * 25e-6)
+    # Each end's beam walks off by sin(20 deg) d / wavelength; the divergence is wavelength / pi w,
+    # with w stretched by 1 / cos on the surface.
+    divergence = 1.55e-6 * np.cos(np.radians(20)) / (np.pi * 25e-6)
     gaussian = 1.55e-6 * divergence * np.sqrt(1 / 4.343) / np.sin(np.radians(20))
-    assert added == pytest.approx(gaussian, rel=0.05)
+    assert added == pytest.approx(gaussian, rel=0.02)
     assert cancelled > 2 * added
     channels = result["wdm_channels"].sel(mounting="y").item()
     assert channels == pytest.approx(added * 3e8 / 1.55e-6**2 / 50e9, rel=0.05)
