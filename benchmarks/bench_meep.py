@@ -16,7 +16,7 @@ from oamlink.designer.solver import solve
 
 ATOMS = {
     "350 x 150 nm at 30 deg": (350e-9, 150e-9, np.radians(30)),
-    "410 x 260 nm, unturned": (410e-9, 260e-9, 0.0),
+    "400 x 240 nm, unturned": (400e-9, 240e-9, 0.0),
 }
 
 

@@ -47,9 +47,12 @@ class Layout:
     job: Job
     foot: float
     atom: Job
+    metallic: bool
 
     def with_atom(self, length: float, width: float, angle: float, polarization: str) -> Job:
         atom = {**self.atom, "length": length / UM, "width": width / UM, "angle": angle}
+        if self.metallic:
+            atom = _on_nodes(atom, self.job["grid"])
         return {**self.job, "boxes": [*self.job["boxes"], atom], "polarization": polarization}
 
     def bare(self) -> Job:
@@ -110,12 +113,35 @@ def lay_out(cell: Cell, wavelengths: Real, settings: MeepSettings) -> Layout:
         "polarization": "x",
         **_timing(frequency, height, grid, settings),
     }
-    return Layout(job, foot, _box(atom, foot + cell.atom.height / UM, foot, 0.0))
+    box = _box(atom, foot + cell.atom.height / UM, foot, 0.0)
+    return Layout(job, foot, box, bool(atom.permittivity(frequency).real.mean() < 0))
+
+
+def _on_nodes(box: Job, grid: float) -> Job:
+    """A metal box, moved to the nearest whose faces lie on the grid's nodes.
+
+    Meep does not smooth metal. A face between nodes grows a spike of metal at each of them, and
+    a gold atom then resonates as if it were three steps longer.
+    """
+
+    def steps(size: float) -> int:
+        return max(math.ceil(size / grid - 0.5 - 1e-6), 1)
+
+    bottom, margin = round(box["bottom"] / grid), 0.1  # of a step, to hold the nodes inside
+    top = bottom + steps(box["top"] - box["bottom"])
+    box = {**box, "bottom": (bottom - margin) * grid, "top": (top + margin) * grid}
+    for side, centre in (("length", "x"), ("width", "y")):
+        if box["angle"]:  # turned sides keep some spikes, which act as half a step of size
+            box[side] -= grid / 2
+        else:
+            count = steps(box[side])
+            box[side], box[centre] = (count + 2 * margin) * grid, count % 2 * grid / 2
+    return box
 
 
 def _box(medium: Poles, top: float, bottom: float, side: float) -> Job:
     shape = {"length": side, "width": side, "angle": 0.0, "top": top, "bottom": bottom}
-    return {"poles": asdict(medium), **shape}
+    return {"poles": asdict(medium), "x": 0.0, "y": 0.0, **shape}
 
 
 @lru_cache(maxsize=64)

@@ -36,7 +36,7 @@ def block(mp: Any, box: Job) -> Any:
         mp.Vector3(box["length"], box["width"], box["top"] - box["bottom"]),
         e1=mp.Vector3(cos, sin),
         e2=mp.Vector3(-sin, cos),
-        center=mp.Vector3(z=(box["top"] + box["bottom"]) / 2),
+        center=mp.Vector3(box["x"], box["y"], (box["top"] + box["bottom"]) / 2),
         material=medium(mp, box["poles"]),
     )
 
@@ -44,7 +44,11 @@ def block(mp: Any, box: Job) -> Any:
 def simulation(mp: Any, job: Job) -> Any:
     sign = 1 if job["polarization"] == "y" else -1
     # Turned atoms keep a half turn, but Meep's Rotate2 blows up on a periodic lattice.
-    mirrors = [mp.Mirror(mp.X, phase=sign), mp.Mirror(mp.Y, phase=-sign)]
+    mirrors = [
+        mp.Mirror(axis, phase=phase)
+        for axis, phase, centre in ((mp.X, sign, "x"), (mp.Y, -sign, "y"))
+        if not any(box["angle"] or box[centre] for box in job["boxes"])
+    ]
     source = mp.Source(
         mp.GaussianSource(job["centre"], width=job["pulse"]),
         component=mp.Ey if job["polarization"] == "y" else mp.Ex,
@@ -59,7 +63,7 @@ def simulation(mp: Any, job: Job) -> Any:
         sources=[source],
         boundary_layers=[mp.PML(job["absorber"], direction=mp.Z, side=sides)],
         k_point=mp.Vector3(),
-        symmetries=[] if any(box["angle"] for box in job["boxes"]) else mirrors,
+        symmetries=mirrors,
         Courant=job["courant"],
     )
 

@@ -90,6 +90,12 @@ def test_holes_half_grids_and_scattered_samples_are_interpolated():
     assert error_of(library_of(*sizes, rng.uniform(0, np.pi, 500))) < 0.06
 
 
+def test_a_missing_angle_is_filled_from_the_same_shape_at_its_other_angles():
+    full = grid(list(range(0, 180, 15)))
+    missing = np.isclose(full.angle, np.pi / 6) & (full.length > 200 * NM)
+    assert error_of(only(full, ~missing)) < 2e-3
+
+
 @pytest.mark.parametrize("count", [1, 2, 3])
 def test_few_wavelengths_suffice(count):
     assert error_of(grid([0], BAND[:count]), BAND[:count].mean()) < 2e-3

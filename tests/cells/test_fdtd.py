@@ -67,6 +67,16 @@ def test_what_cannot_work_is_refused_before_meep_starts(
         solve_meep(GOLD.replace(changes), *atom, settings=MeepSettings(**settings))
 
 
+def test_a_metal_atom_is_drawn_with_its_faces_on_the_nodes_of_the_grid():
+    atom = lay_out(GOLD, NEAR, MeepSettings()).with_atom(407e-9, 255e-9, 0.0, "x")["boxes"][-1]
+    ends = [[atom["bottom"], atom["top"]]]
+    for centre, side in (("x", "length"), ("y", "width")):
+        ends.append(atom[centre] + atom[side] * np.array([-0.5, 0.5]))
+    nodes = np.array(ends) / 0.02 + [0.1, -0.1]
+    np.testing.assert_allclose(nodes, nodes.round(), atol=1e-6)
+    assert np.ptp(nodes.round(), axis=1).tolist() == [2, 20, 13]
+
+
 def test_a_library_with_gaps_under_a_grid_step_is_refused_before_its_first_atom(monkeypatch):
     monkeypatch.setenv("OAMLINK_MEEP_PYTHON", "never run")
     with pytest.raises(InputError, match="within 10 nm of each other"):
@@ -116,8 +126,8 @@ def test_a_turned_silicon_pillar_matches_the_integral_solver():
 
 @pytest.mark.meep
 def test_gold_differs_by_what_a_grid_step_of_size_explains():
-    both = compare_engines(GOLD, 410e-9, 260e-9, 0.0, NEAR, MeepSettings(grid="25 nm"))
-    assert 0.1 < np.median(both.gap / both.step_change) < 1.5
+    both = compare_engines(GOLD, 400e-9, 225e-9, 0.0, NEAR, MeepSettings(grid="25 nm"))
+    assert 0.02 < np.median(both.gap / both.step_change) < 1
     assert np.linalg.svd(both.meep, compute_uv=False).max() < 1
 
 
