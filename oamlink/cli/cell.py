@@ -102,7 +102,7 @@ def find(
     wishes = [Wish(wavelength=at, efficiency=efficiency, **wish) for at in band]
     with working() as workers:
         model = catalog.model(workers, network)
-        found = find_atom(model, wishes, MetasurfaceSettings(fitness=fitness), seed)
+        found = find_atom(model, wishes, MetasurfaceSettings(fitness=fitness), seed, catalog.truth)
         atom, score = tuple(found.shapes[0].tolist()), float(found.fitness[0])
         jones, _ = atoms.respond(catalog, atom, band, workers=workers)
     if as_json:
