@@ -60,7 +60,14 @@ def _point_verdict(result: xr.Dataset) -> list[str]:
         if math.isfinite(gap := power - needed[0]):
             word = "more" if gap >= 0 else "less"
             lines.append(f"{name} needs {abs(gap):.2f} dB {word} launch power than {first}.")
-    return lines
+    return lines + _fitted(result)
+
+
+def _fitted(result: xr.Dataset) -> list[str]:
+    if "fitted_sensitivity_dbm" not in result:
+        return []
+    fits = result["fitted_sensitivity_dbm"].isel(variant=0).to_series().dropna()
+    return [f"{name}: the points fit a sensitivity of {fit:.2f} dBm." for name, fit in fits.items()]
 
 
 def needed_dbm(result: xr.Dataset) -> xr.DataArray:

@@ -16,6 +16,7 @@ from oamlink.transceiver.mimo import Rows, rows_for
 from oamlink.transceiver.modem import Floats, Integers, Modem, commpy_modem, modem
 from oamlink.transceiver.settings import MAX_BITS, BerSettings, Engine, Equalizer, Phases
 
+_FEW_FADES = 5
 _FIRST_ROUND = 4096  # symbols; later rounds double the count, and the rules are tried after each
 _MOST_WORK = {"fast": 2**23, "commpy": 2**14}  # symbols in a round, for Ctrl-C and for memory
 
@@ -80,9 +81,13 @@ def with_spread(count: Count, errors: Integers, bits: Integers) -> Count:
         return count
     low, high = count.low.copy(), count.high.copy()
     for port, used in enumerate(bits.T > 0):
-        if used.sum() > 1:
-            least, most = mean_interval(errors[used, port] / bits[used, port])
-            low[port], high[port] = min(low[port], least), max(high[port], most)
+        wrong, sent = errors[used, port], bits[used, port]
+        erring = np.count_nonzero(wrong)
+        if erring > _FEW_FADES:
+            least, most = mean_interval(wrong / sent)
+        else:  # resamples would often hold no error at all: take each fade as one burst
+            least, most = count_interval(wrong.sum(), sent.sum(), max(wrong.max(), 1))
+        low[port], high[port] = min(low[port], least), max(high[port], most)
     return Count(count.errors, count.bits, low, high, count.stopped)
 
 

@@ -6,7 +6,7 @@ from scipy.stats import binom, kstest
 from test_exact_ber import FORMATS, leaky
 
 from oamlink.core.errors import InputError
-from oamlink.transceiver.count import count_errors
+from oamlink.transceiver.count import Rules, count_errors, with_spread
 from oamlink.transceiver.exact import exact_ber
 from oamlink.transceiver.intervals import mean_interval, quantile_interval
 from oamlink.transceiver.modem import commpy_modem, modem
@@ -120,6 +120,12 @@ def test_under_fading_the_interval_comes_from_the_spread():
         covered.append((count.low <= truth) & (truth <= count.high))
     assert 0.9 < np.mean(covered) < 0.99
     assert np.median(count.high - count.low) > 10 * 4 * np.sqrt(truth / 200_000)
+
+
+def test_one_error_in_a_steady_ensemble_has_poissons_interval():
+    errors, bits = np.eye(80, 1, dtype=int), np.full((80, 1), 7500)
+    count = with_spread(Rules(600_000, np.inf, 0).verdict(errors, bits, 1), errors, bits)
+    assert [count.low[0] * 600_000, count.high[0] * 600_000] == pytest.approx([0.0253, 5.57], 1e-2)
 
 
 def test_a_mean_carried_by_one_fade_has_a_wide_interval():
