@@ -19,10 +19,12 @@ from rocket_fft import c2c
 from oamlink.channels.field import Complex, Floats
 from oamlink.core.workers import thread_count
 
-# Lines transformed at once: enough to fill the vector registers, few enough to stay in cache.
-_LINES = 8
+# One sample from each of the lines that are transformed at once takes this much: enough to fill
+# the vector registers, and little enough for the lines to stay in cache.
+_RUN_BYTES = 128
+_RUN_WORDS = _RUN_BYTES // np.dtype(np.complex128).itemsize
 # Added to each line in memory, so that neighbours of a power-of-two length share no cache set.
-_SKEW = 8
+_SKEW = 16
 # Padded samples in the least piece of work that is worth handing to another thread.
 _PIECE = 2**16
 _PIECES_A_THREAD = 16
@@ -47,13 +49,14 @@ def convolve(values: Complex, kernel: Kernel, conjugate: bool) -> Complex:
     out = np.empty(fields.shape, fields.dtype)
     quadrant, width = kernel
     rows, height = fields.shape[1], 2 * (quadrant.shape[1] - 1)
-    blocks, strips = -(-rows // _LINES), -(-width // _LINES)
+    count = _RUN_BYTES // fields.itemsize
+    blocks, strips = -(-rows // count), -(-width // count)
     scale = np.array([1, -1 if conjugate else 1], out.real.dtype) / (width * height)
     threads, pieces = thread_count(), width * height / _PIECE
 
     def filter_fields(threads: int, start: int, stop: int) -> None:
         # Rows' spectra as [block of rows, fx, row], which both passes read in long runs.
-        work = _scratch((blocks, width, _LINES), fields.dtype)
+        work = _scratch((blocks, width, count), fields.dtype)
         for field, result in zip(fields[start:stop], out[start:stop], strict=True):
             _share(partial(_rows_forward, field, work), blocks, pieces / 2, threads)
             _share(partial(_columns, work, rows, quadrant, scale), strips, pieces, threads)
@@ -105,11 +108,11 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 @numba.njit(cache=True, nogil=True)
 def _rows_forward(field: Complex, work: Complex, start: int, stop: int) -> None:
-    axis, width = np.array([1]), work.shape[1]
-    padded = np.zeros((_LINES, width + _SKEW), field.dtype)
+    axis, (_, width, count) = np.array([1]), work.shape
+    padded = np.zeros((count, width + _SKEW), field.dtype)
     for block in range(start, stop):
-        for line in range(min(_LINES, len(field) - block * _LINES)):
-            source, target = field[block * _LINES + line], padded[line]
+        for line in range(min(count, len(field) - block * count)):
+            source, target = field[block * count + line], padded[line]
             for x in range(len(source)):
                 target[x] = source[x]
         c2c(padded[:, :width], work[block].T, axis, True, 1.0, 1)
@@ -117,12 +120,12 @@ def _rows_forward(field: Complex, work: Complex, start: int, stop: int) -> None:
 
 @numba.njit(cache=True, nogil=True)
 def _rows_back(work: Complex, out: Complex, start: int, stop: int) -> None:
-    axis, width = np.array([1]), work.shape[1]
-    padded = np.empty((_LINES, width + _SKEW), out.dtype)
+    axis, (_, width, count) = np.array([1]), work.shape
+    padded = np.empty((count, width + _SKEW), out.dtype)
     for block in range(start, stop):
         c2c(work[block].T, padded[:, :width], axis, False, 1.0, 1)
-        for line in range(min(_LINES, len(out) - block * _LINES)):
-            source, target = padded[line], out[block * _LINES + line]
+        for line in range(min(count, len(out) - block * count)):
+            source, target = padded[line], out[block * count + line]
             for x in range(len(target)):
                 target[x] = source[x]
 
@@ -131,15 +134,15 @@ def _rows_back(work: Complex, out: Complex, start: int, stop: int) -> None:
 def _columns(
     work: Complex, rows: int, quadrant: Complex, scale: Floats, start: int, stop: int
 ) -> None:
-    axis, width, height = np.array([1]), work.shape[1], 2 * (quadrant.shape[1] - 1)
-    strip = np.empty((_LINES, height + _SKEW), work.dtype)
+    axis, (_, width, count), height = np.array([1]), work.shape, 2 * (quadrant.shape[1] - 1)
+    strip = np.empty((count, height + _SKEW), work.dtype)
     for turn in range(start, stop):
         # Each strip is followed by its mirror image in fx, whose kernel is then still in cache.
-        first = _LINES * ((width - 1) // _LINES - turn // 2 if turn % 2 else turn // 2)
+        first = count * ((width - 1) // count - turn // 2 if turn % 2 else turn // 2)
         lines = strip[: width - first]
         if min(first, width - first - len(lines) + 1) >= len(quadrant):
             for block in work:
-                block[first : first + _LINES] = 0
+                block[first : first + count] = 0
             continue
         _exchange(work, first, lines, True)
         for line in lines:
@@ -157,20 +160,21 @@ def _columns(
 
 @numba.njit(inline="always")
 def _exchange(work: Complex, first: int, lines: Complex, gather: bool) -> None:
-    """Copy columns from `first` on into `lines`, or back.
+    """Copy columns from `first` on into `lines`, or back, in words of one size for any precision.
 
     Unsigned indices spare the checks for negative ones, which would stop vectorisation.
     """
-    tiles, flat = work.reshape(-1), lines.reshape(-1)
+    tiles, flat = work.reshape(-1).view(np.complex128), lines.reshape(-1).view(np.complex128)
+    stride = len(flat) // len(lines)
     for block in range(len(work)):
         for line in range(len(lines)):
-            here = np.uint64(line * lines.shape[1] + block * _LINES)
-            there = np.uint64((block * work.shape[1] + first + line) * _LINES)
-            for row in range(_LINES):
+            here = np.uint64(line * stride + block * _RUN_WORDS)
+            there = np.uint64((block * work.shape[1] + first + line) * _RUN_WORDS)
+            for word in range(_RUN_WORDS):
                 if gather:
-                    flat[here + np.uint64(row)] = tiles[there + np.uint64(row)]
+                    flat[here + np.uint64(word)] = tiles[there + np.uint64(word)]
                 else:
-                    tiles[there + np.uint64(row)] = flat[here + np.uint64(row)]
+                    tiles[there + np.uint64(word)] = flat[here + np.uint64(word)]
 
 
 @numba.njit(inline="always")

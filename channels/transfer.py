@@ -104,10 +104,10 @@ def _resolved_spectrum(
 
     def cost(half: int) -> float:
         gap = 2 * (half - columns) + 1
-        band = (columns + gap / 2) / (wavelength * distance) + sharpness / (math.pi * gap)
+        band = (columns + gap) / (wavelength * distance) + sharpness / (math.pi * gap)
         return half * (1 + 2 * min(2 * band, 1))  # columns take twice the work of rows
 
-    half = min((_frequencies(n * columns / 8).size - 1 for n in range(16, 25)), key=cost)
+    half = min((_frequencies(n * columns / 16).size - 1 for n in range(32, 49)), key=cost)
     x, y = (np.arange(count, dtype=float) for count in (2 * half - columns + 1, rows))
     response = _impulse_response(x[:, None], y, wavelength, distance)
     fall = np.kaiser(len(x) - columns + 1, sharpness).cumsum()

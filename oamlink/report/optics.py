@@ -285,7 +285,7 @@ def _dimension_row(name: str, part: xr.Dataset) -> dict[str, Any]:
         row |= {"r0": length("fried_parameter"), "Rytov variance": rytov, "screens": screens}
     if part["weather_db"] > 0:
         row["weather (dB)"] = float(part["weather_db"])
-    return row | {"grid": f"{int(part['grid_samples'])} × {length('grid_pitch')}"}
+    return row | {"grid": f"{int(part['grid_samples'])} samples of {length('grid_pitch')}"}
 
 
 def _reflection_rows(result: xr.Dataset) -> Iterator[dict[str, Any]]:
