@@ -183,6 +183,6 @@ def _palette(
     """`weights` is only here to key the cache by the shipped network."""
     model = catalog.model(workers, settings.network)
     with workers.progress("Searching for atoms", 1) as advance:
-        palette = find_palette(model, wavelength, settings, seed, polarizations)
+        palette = find_palette(model, wavelength, settings, seed, polarizations, catalog.truth)
         advance()
     return palette

@@ -1,15 +1,15 @@
 """The `[metasurface]` and `[fabrication]` tables of a scenario."""
 
 import math
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from oamlink.channels.settings import check_surface
 from oamlink.core.settings import InputFile, NameOrFile, Settings
 from oamlink.core.units import Angle, Decibels, Length
 from oamlink.designer.optimize.settings import OptimizeSettings
 
-MAX_ATOMS = 4096
 MAX_PLANES = 16
 
 Variant = Literal["ideal", "quantized", "designed", "optimized"]
@@ -43,7 +43,9 @@ class MetasurfaceSettings(Settings):
     cell: NameOrFile = Field(
         "gold", description="A built-in cell, a cell file, or an imported library."
     )
-    atoms: int = Field(256, ge=8, le=MAX_ATOMS, description="Atoms along each side.")
+    atoms: Annotated[int, AfterValidator(lambda side: check_surface(side))] = Field(
+        256, ge=8, description="Atoms along each side, at most 4096."
+    )
     levels: int = Field(8, ge=2, le=32, description="Phase levels for each polarisation.")
     waist: Length = Field(
         50e-6,
