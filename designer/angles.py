@@ -59,9 +59,14 @@ class Room:
 
 
 def choose_angles(ports: Sequence[Port], room: Room) -> tuple[Port, ...]:
-    """The ports, each with an angle. As in the paper, x leans negative and y positive."""
+    """The ports, each with an angle. As in the paper, x leans negative and y positive.
+
+    But with the same charges on both, they share their angles. A real atom's two phases affect each
+    other, which would put the mirror image of one map, with opposite charges, on the other's ports.
+    """
     placed = list(ports)
-    for axis, side in ((0, -1), (1, 1)):
+    x, y = ({port.charge for port in ports if port.axis == axis} for axis in (0, 1))
+    for axis, side in ((0, -1), (1, -1 if x == y else 1)):
         numbers = [number for number, port in enumerate(ports) if port.axis == axis]
         peers = [ports[number] for number in numbers]
         if all(port.angle is not None for port in peers):

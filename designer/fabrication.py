@@ -19,6 +19,7 @@ from oamlink.designer.settings import Fabrication
 TRUNCATION = 4.0  # standard deviations: 6e-5 of draws lie further out, and are moved in
 _SMALLEST = 1 / 80  # of the period: an atom with a shorter side is taken as absent
 _CHUNK = 8192  # atoms at a time, which stay in the processor's cache
+_MANY_SHAPES = 1000
 _SIDES = np.array([1, 1, 0])  # of (length, width, angle)
 _BIAS_SPACING = 2.0  # sigmas
 _STACK_SPACING = (2.0, 0.06, 0.02)  # at most so many sigmas, thicknesses and wavelengths
@@ -116,23 +117,37 @@ class Foundry:
         sides = np.maximum(shapes, self._smallest)
         return sides[..., 0], sides[..., 1]
 
-    def _tabled(self, shapes: Real) -> Jones:
+    @property
+    def _uses_table(self) -> bool:
         errors = self.errors
-        if not (errors.size_sigma or errors.size_bias_sigma or errors.angle_sigma):
+        return any((errors.size_sigma, errors.size_bias_sigma, errors.angle_sigma))
+
+    def _tabled(self, shapes: Real) -> Jones:
+        if not self._uses_table:
             return np.zeros((*shapes.shape[:-1], 2, 2), complex)
         return rotate(self._table.jones(*self._sides(shapes), 0.0, self.wavelength), shapes[..., 2])
 
     @cached_property
     def _table(self) -> Model:
-        least, most = _extremes(self._shapes, self.errors, self.errors.size_sigma)
-        span = max(least[:, :2].min(), self._smallest), max(most[:, :2].max(), self._smallest)
-        return self._catalog((0.0, 0.0)).table(self.wavelength, span, None, self.workers)
+        """It spans all that the cell's atoms can become, so that its designs share one."""
+        limits = self.surface.catalog.limits
+        sides = np.append(self._shapes[:, :2], limits.length)
+        least, most = _extremes(sides[:, None] * _SIDES, self.errors, self.errors.size_sigma)
+        ends = least[:, 0].min(), most[:, 0].max()
+        low, high = np.clip(ends, self._smallest, limits.period - limits.min_gap).tolist()
+        return self._catalog((0.0, 0.0)).table(self.wavelength, (low, high), None, self.workers)
 
     def _remainder(self, bias: float, stack: Stack) -> Jones:
         if (bias, stack) not in self._remainders:
             shapes, truth = self._biased(bias), self._catalog(stack).truth
-            solved = truth(*self._sides(shapes), shapes[:, 2], self.wavelength, self.workers)
-            self._remainders[bias, stack] = solved - self._tabled(shapes)
+            remainder = np.zeros((len(shapes), 2, 2), complex)
+            # The truth of so many unturned atoms would itself be a table like ours.
+            tabled = self._uses_table and not any(stack) and len(shapes) > _MANY_SHAPES
+            rest = shapes[:, 2] != 0 if tabled else np.ones(len(shapes), bool)
+            if (shapes := shapes[rest]).size:
+                solved = truth(*self._sides(shapes), shapes[:, 2], self.wavelength, self.workers)
+                remainder[rest] = solved - self._tabled(shapes)
+            self._remainders[bias, stack] = remainder
         return self._remainders[bias, stack]
 
     def _bare(self, stack: Stack) -> Jones:

@@ -83,6 +83,21 @@ def test_each_turned_atom_with_its_own_errors_is_near_its_direct_solve(gold):
     assert abs(expected - expected.mean(axis=(0, 1))).max() > 0.1
 
 
+def test_a_surface_of_many_shapes_is_near_its_direct_solves(gold):
+    sizes = np.linspace(100e-9, 450e-9, 33)
+    angle = np.zeros((33, 33))
+    angle[20, 10] = 0.5
+    surface = Metasurface(
+        gold, WAVELENGTH, None, Atoms.of(sizes, sizes[:, None], angle), PORTS, 5e-6
+    )
+    jones = made(surface, size_bias_sigma=4e-9)[0]
+    bias = 4e-9 * np.random.default_rng(1).standard_normal()
+    for row, column in ((0, 32), (17, 19), (20, 10)):
+        shape = sizes[column] + bias, sizes[row] + bias, angle[row, column]
+        expected = solve(gold.cell, *shape, WAVELENGTH).jones
+        assert jones[..., row, column] == pytest.approx(expected, abs=0.006)
+
+
 def test_missing_atoms_leave_the_bare_stack_at_the_same_sites_of_every_variant(gold):
     bare = bare_jones(gold.cell, WAVELENGTH)[0, 0]
     gone = [

@@ -155,6 +155,20 @@ def test_chosen_angles_keep_beams_apart_and_given_ones_stay(charges, first):
     assert first is None or placed[0].angle == ports[0].angle
 
 
+def test_polarisations_with_the_same_charges_share_their_angles_and_cross_talk_less():
+    ports = [Port(charge=charge, polarization=axis) for axis in "xy" for charge in (-3, 0, 3)]
+    shared = design("designed", SETTINGS, ports, Optics())
+    x, y = shared.ports[:3], shared.ports[3:]
+    assert [port.angle for port in x] == [port.angle for port in y]
+    opposite = (*x, *(port.model_copy(update={"angle": -port.angle}) for port in y))
+    mirrored = design("designed", SETTINGS, opposite, Optics())
+    ours, theirs = (
+        crosstalk_db(couple(device, device, Optics())["h"].values).max()
+        for device in (surface.multiplexer(WAVELENGTH) for surface in (shared, mirrored))
+    )
+    assert ours < theirs - 5
+
+
 @pytest.mark.filterwarnings("error")
 def test_balancing_survives_a_step_that_darkens_a_port():
     ports = [Port(charge=charge) for charge in (1, 2, 3)]
