@@ -94,7 +94,8 @@ class Metasurface:
         """The number of planes, rows and columns."""
         if self.atoms:
             return self.atoms.index.shape
-        return (*np.shape(self.phase)[:1], *np.shape(self.phase)[-2:])
+        sides = np.asarray(self.phase).shape
+        return (*sides[:1], *sides[-2:])
 
     @property
     def planes(self) -> int:

@@ -20,14 +20,12 @@ def propagate(values: Tensor, pitch: float, wavelength: float, distance: float) 
         partial(propagate_array, pitch=pitch, wavelength=wavelength, distance=z)
         for z in (distance, -distance)
     )
-    result: Tensor = _Linear.apply(values, there, back)
-    return result
+    return _linear(values, there, back)
 
 
 def transform(values: Tensor, by: Transform) -> Tensor:
     """`Transform.forward`, with gradients."""
-    result: Tensor = _Linear.apply(values, by.forward, by.adjoint)
-    return result
+    return _linear(values, by.forward, by.adjoint)
 
 
 def power(values: Tensor) -> Tensor:
@@ -45,4 +43,7 @@ class _Linear(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return _Linear.apply(gradient, *ctx.kernels), None, None
+        return _linear(gradient, *ctx.kernels), None, None
+
+
+_linear: Callable[..., Tensor] = _Linear.apply
