@@ -71,7 +71,7 @@ def _fitted(result: xr.Dataset) -> list[str]:
 
 
 def needed_dbm(result: xr.Dataset) -> xr.DataArray:
-    """The headline launch power, before the ports' offsets: for the stated availability where the link fades."""
+    """The headline launch power, before ports' offsets; in fading, for the availability."""
     common = result.assign(launch_dbm=result["launch_dbm"] - result["launch_offset_db"])
     steady = worst(common, "launch_dbm")
     if "link_launch_dbm" not in result:
