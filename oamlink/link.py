@@ -86,10 +86,8 @@ def checked(scenario: Scenario, variant: Variant) -> Setup:
     design.check(kind, settings, scenario.ports, optics)
     if kind in ("designed", "optimized"):
         check_fabrication(plan.catalog, scenario.fabrication)
-    placed, side = (
-        design.footprint(kind, plan, settings, scenario.ports, optics),
-        plan.grid.shape[0],
-    )
+    placed = design.footprint(kind, plan, settings, scenario.ports, optics)
+    side = plan.grid.shape[0]
     train.check(optics, placed.ports, placed.waist, side, plan.grid.pitch, placed.planes)
     return replace(setup, atoms=placed.planes * side**2)
 

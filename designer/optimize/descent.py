@@ -73,6 +73,8 @@ class Descent:
         self.exact = self.coarse = Link(
             arrangement, optics, arrangement.grid, wishes.device, *reach
         )
+        # The surfaces' steps add up along the beam.
+        self._share = min(1, math.sqrt(2 / arrangement.planes))
         self.band = None
         if arrangement.planes > 1:
             # A steeper ray than the second of these misses the next surface.
@@ -127,7 +129,7 @@ class Descent:
         worst = figures.loss_db.max(), figures.crosstalk_db.max(), figures.purity.min()
         self.history[self.step] = [value.item() for value in worst]
         if on_phases:
-            self._adam(gradient, _PHASE_RATE * pace, step)
+            self._adam(gradient, _PHASE_RATE * pace * self._share, step)
         else:
             self._adam(gradient, _SIZE_RATE * float(self.table.largest.max()) * pace, step)
             self.values.clamp_(self.table.smallest, self.table.largest)

@@ -90,6 +90,7 @@ class Link:
         peers = [[a is not b and a.axis == b.axis for a in ports] for b in ports]
         self._peers = torch.tensor(peers, device=device)
         self._rim = self._tensor(np.sqrt(elements.pupil(self.lens_grid, ends(optics)[0].diameter)))
+        self._inside = self._rim * self._tensor(ends(optics)[0].inside_rim(self.lens_grid)[0])
         bases = {charge: self._own_charge(charge) for charge in {port.charge for port in ports}}
         self._bases = self._tensor(np.conj([bases[port.charge] for port in ports]))
 
@@ -143,7 +144,7 @@ class Link:
         )
 
     def _purity(self, fields: Tensor) -> Tensor:
-        inside = (fields * self._rim).flatten(1)
+        inside = (fields * self._inside).flatten(1)
         own = (self._bases @ inside[..., None])[..., 0]
         return power(own).sum(1) / (power(inside).sum(1) + _FAINT)
 

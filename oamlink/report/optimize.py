@@ -82,7 +82,8 @@ PLOTS = (
     Plot(
         "apertures",
         "The aligned link on other lenses. Every design stays as it was made for the diameter at "
-        "the vertical line; to design for each, sweep telescope.diameter.",
+        "the vertical line, so a wider lens may let in the other orders of a single surface. To "
+        "design for each diameter, sweep telescope.diameter.",
         apertures,
         ("aperture_loss_db",),
     ),

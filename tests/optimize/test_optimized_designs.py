@@ -153,6 +153,15 @@ def test_each_plane_has_a_layout_and_the_design_file_gives_the_same_link(small, 
     assert oamlink.run(saved, 1)["h"].equals(oamlink.run(small(far), 1)["h"])
 
 
+def test_an_optimised_design_file_does_not_pass_for_the_papers_method(small, tmp_path):
+    export(surface_of(small()), tmp_path)
+    keys = {"metasurface.design": str(tmp_path / "design.npz")}
+    assert surface_of(small(keys | {"compare": ["designed"]})).planes == 3
+    assert surface_of(small(keys | {"compare": [{"name": "paper", "fitness": "paper"}]})).palette
+    with pytest.raises(InputError, match=r"planes is 4, and the design file .* has 3"):
+        link.setups(small(keys | {"metasurface.planes": 4}))
+
+
 def test_impairments_of_the_path_and_the_fab_reach_an_optimised_link(small):
     aligned = oamlink.run(small(), 1)
     for keys in (

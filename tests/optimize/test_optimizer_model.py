@@ -67,6 +67,7 @@ def test_the_adjoint_of_the_scaled_transform_passes_gradcheck():
         {},
         {"mounting": "y", "receiver_telescope": {"focal_length": "25 mm", "diameter": "4 mm"}},
         {"telescope": {**LENS, "focus": "0.2 m"}},
+        {"telescope": {**LENS, "aberrations": [{"noll": 5, "rms": "100 nm"}]}},
     ],
 )
 @pytest.mark.parametrize("pose", [Pose(WAVELENGTH), Pose(1.6e-6, (1e-4, -2e-4), (2e-4, 1e-4))])
