@@ -133,7 +133,8 @@ class Foundry:
         limits = self.surface.catalog.limits
         sides = np.append(self._shapes[:, :2], limits.length)
         least, most = _extremes(sides[:, None] * _SIDES, self.errors, self.errors.size_sigma)
-        ends = least[:, 0].min(), most[:, 0].max()
+        step = limits.period / 10  # rounded outwards, so that a sweep of the errors shares it too
+        ends = step * np.array([least[:, 0].min() // step, np.ceil(most[:, 0].max() / step)])
         low, high = np.clip(ends, self._smallest, limits.period - limits.min_gap).tolist()
         return self._catalog((0.0, 0.0)).table(self.wavelength, (low, high), None, self.workers)
 
