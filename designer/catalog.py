@@ -12,7 +12,7 @@ from oamlink.core.builtin import locate
 from oamlink.core.errors import InputError
 from oamlink.core.workers import SERIAL, Workers
 from oamlink.designer.cell import FOLDER, Cell, Mode, check_diffraction
-from oamlink.designer.geometry import Jones
+from oamlink.designer.geometry import Jones, passive
 from oamlink.designer.library import Library
 from oamlink.designer.model import Limits, Model, Span, check_span
 from oamlink.designer.samples import limits_of
@@ -111,9 +111,10 @@ class Catalog:
         """[..., out, in] that a design is judged with: never a network's."""
         from oamlink.designer.truth import solved_jones
 
+        # A spline can overshoot beside a narrow resonance, and a link must not profit from that.
         if self.cell is None:
-            return self.interpolation().jones(length, width, angle, wavelength)
-        return solved_jones(self.cell, length, width, angle, wavelength, workers)
+            return passive(self.interpolation().jones(length, width, angle, wavelength))
+        return passive(solved_jones(self.cell, length, width, angle, wavelength, workers))
 
     def table(
         self,

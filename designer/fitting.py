@@ -75,8 +75,8 @@ def _squared_errors(network: Surrogate, inputs: Tensor, angles: Tensor, wanted: 
 def _descend(network: Surrogate, samples: list[Tensor], steps: int, workers: Workers) -> None:
     first, *_, last = (layer.get_parameter("weight") for layer in network.layers)
     with torch.no_grad():
-        first *= 3
-        last *= 0.3
+        first.mul_(3)
+        last.mul_(0.3)
     optimizer, generator = _Soap(network.parameters()), torch.Generator().manual_seed(0)
     with workers.progress("training the surrogate", steps) as advance:
         for step in range(steps):

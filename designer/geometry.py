@@ -31,6 +31,18 @@ def rotate(jones: ArrayLike, angle: ArrayLike) -> Jones:
     return entries.reshape(*split.shape, 2, 2)
 
 
+def gain(jones: Jones) -> Real:
+    """The largest singular value of each matrix: at most 1 for anything passive."""
+    power = (np.abs(jones) ** 2).sum(axis=(-2, -1)) / 2
+    determinant = jones[..., 0, 0] * jones[..., 1, 1] - jones[..., 0, 1] * jones[..., 1, 0]
+    return np.asarray(np.sqrt(power + np.sqrt(np.maximum(power**2 - np.abs(determinant) ** 2, 0))))
+
+
+def passive(jones: Jones) -> Jones:
+    """`jones`, scaled down wherever it has gain."""
+    return np.asarray(jones / np.maximum(gain(jones), 1)[..., None, None])
+
+
 def fold(length: ArrayLike, width: ArrayLike, angle: ArrayLike) -> tuple[Real, Real, Real]:
     """The twin of each atom that has length >= width and an angle from 0 to 45 degrees.
 
@@ -39,7 +51,7 @@ def fold(length: ArrayLike, width: ArrayLike, angle: ArrayLike) -> tuple[Real, R
     """
     length, width, angle = np.broadcast_arrays(length, width, angle)
     sides = np.round(np.maximum(length, width), 15), np.round(np.minimum(length, width), 15)
-    return *sides, np.round(np.abs(_nearest_turn(angle)), 9)
+    return *sides, np.abs(_nearest_turn(angle)).round(9)
 
 
 def unfold(twin: Jones, length: ArrayLike, width: ArrayLike, angle: ArrayLike) -> Jones:

@@ -73,15 +73,15 @@ class Grid:
 def gather(tables: Sequence[Samples]) -> Grid:
     """Put every row in its place. Repeats are reported, and refused if they disagree."""
     keys = np.concatenate([table.keys for table in tables])
-    atoms, atom = distinct(*keys[:, :2].T.round(15), keys[:, 2].round(9))
+    atoms, atom = distinct(keys[:, 0].round(15), keys[:, 1].round(15), keys[:, 2].round(9))
     wavelengths, wavelength = np.unique(keys[:, 3].round(15), return_inverse=True)
     sources = [table.source for table in tables for _ in table.lines]
     lines = np.concatenate([table.lines for table in tables])
     slot = atom * len(wavelengths) + wavelength
     if len(atoms) * len(wavelengths) > 2 * np.unique(slot).size or _is_stray(wavelength):
-        row = np.argmin(np.bincount(wavelength)[wavelength])
+        odd = np.argmin(np.bincount(wavelength)[wavelength])
         raise InputError(
-            f"{sources[row]}, line {lines[row]}: few atoms have {keys[row, 3] * 1e9:.9g} nm: give "
+            f"{sources[odd]}, line {lines[odd]}: few atoms have {keys[odd, 3] * 1e9:.9g} nm: give "
             "every atom the same wavelengths"
         )
     rows = np.full((len(atoms), len(wavelengths)), -1)

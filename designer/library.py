@@ -62,7 +62,7 @@ class Library:
         """Read what `save` wrote."""
         meta, arrays = store.load(path, KIND, FORMAT)
         try:
-            return cls(**arrays, **{**meta, "cell": meta["cell"] and Cell.from_dict(meta["cell"])})
+            return cls(**meta | arrays | {"cell": meta["cell"] and Cell.from_dict(meta["cell"])})
         except (KeyError, TypeError):
             raise InputError(f"{path} lacks part of a library: make it again") from None
 

@@ -11,7 +11,7 @@ import numpy as np
 from oamlink.core.columns import plain
 from oamlink.core.errors import InputError
 from oamlink.core.tables import Table, read_tables, write_csv
-from oamlink.designer.geometry import Jones, distinct, fold, gap
+from oamlink.designer.geometry import Jones, distinct, fold, gain, gap, passive
 from oamlink.designer.import_columns import ENTRIES, Samples, read_samples
 from oamlink.designer.import_grid import Finding, Grid, gather, refuse
 from oamlink.designer.import_settings import CONVENTIONS, ENGINEERING, OURS, ImportSettings
@@ -56,10 +56,10 @@ def import_library(
     grid = gather(samples)
     _check_room(grid, settings.period)
     jones = _matrices(grid)
-    whole = np.isfinite(jones).all(axis=(1, 2, 3))
+    whole = np.asarray(np.isfinite(jones).all(axis=(1, 2, 3)))
     findings = [*grid.duplicates, *_gaps(grid, jones), *_holes(grid, settings.period)]
-    jones, gains = _passive(grid, np.where(whole[:, None, None, None], jones, 0))
-    findings += gains
+    findings += _gains(grid, np.where(whole[:, None, None, None], jones, 0))
+    jones = passive(jones[whole])
     counts = Counter(finding.kind for finding in findings)
     mended = "".join(f"; {kind}: {count}" for kind, count in counts.items())
     length, width, angle = grid.atoms[whole].T
@@ -68,7 +68,7 @@ def import_library(
         width,
         angle,
         grid.wavelengths,
-        jones[whole].conj() if settings.convention == ENGINEERING else jones[whole],
+        jones.conj() if settings.convention == ENGINEERING else jones,
         settings.period,
         settings.mode,
         origin=f"imported from {', '.join(file.name for file in files)}{mended}",
@@ -181,7 +181,7 @@ def _gaps(grid: Grid, jones: Jones) -> list[Finding]:
     """Atoms that lack a value. They are left out, unless that would leave too few."""
     lacking = ~np.isfinite(jones)
     findings = []
-    for atom in np.flatnonzero(lacking.any(axis=(1, 2, 3))):
+    for atom in np.flatnonzero(lacking.any(axis=(1, 2, 3))).tolist():
         wavelength, entry = np.argwhere(lacking[atom].reshape(-1, 4))[0]
         what = f"{ENTRIES[entry]} at {grid.wavelengths[wavelength] * 1e9:.7g} nm"
         text = f"{describe_atom(*grid.atoms[atom])} lacks {what} and is left out"
@@ -205,19 +205,17 @@ def _holes(grid: Grid, period: float) -> Iterator[Finding]:
         yield Finding("gap", grid.place(nearest), text)
 
 
-def _passive(grid: Grid, jones: Jones) -> tuple[Jones, list[Finding]]:
-    """Scale away a little gain, and refuse more."""
-    power = (np.abs(jones) ** 2).sum(axis=(-2, -1)) / 2
-    determinant = jones[..., 0, 0] * jones[..., 1, 1] - jones[..., 0, 1] * jones[..., 1, 0]
-    gain = np.sqrt(power + np.sqrt(np.maximum(power**2 - np.abs(determinant) ** 2, 0)))
+def _gains(grid: Grid, jones: Jones) -> list[Finding]:
+    """Report a little gain, and refuse more."""
+    most = gain(jones)
 
     def over(limit: float, outcome: str) -> list[Finding]:
         return [
-            Finding("gain", grid.place(*at), f"an amplitude of {gain[*at]:.5g} {outcome}")
-            for at in np.argwhere(gain > limit)
+            Finding("gain", grid.place(*at), f"an amplitude of {most[*at]:.5g} {outcome}")
+            for at in np.argwhere(most > limit)
         ]
 
-    if gain.max() > MOST_GAIN:
+    if most.max() > MOST_GAIN:
         remedy = "give field ratios normalised to power, as S-parameters are"
         refuse(over(MOST_GAIN, f"is over the limit of {MOST_GAIN}"), remedy)
-    return jones / np.maximum(gain, 1)[..., None, None], over(1 + ROUNDING, "is scaled down to 1")
+    return over(1 + ROUNDING, "is scaled down to 1")

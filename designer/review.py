@@ -5,11 +5,11 @@ import xarray as xr
 
 from oamlink.core.workers import Workers
 from oamlink.designer.cell import Cell
-from oamlink.designer.geometry import Jones, Real
+from oamlink.designer.geometry import Jones, Real, passive
 from oamlink.designer.interpolate import Interpolation
 from oamlink.designer.library import Engine, Library, solve_distinct
 from oamlink.designer.model import Model
-from oamlink.designer.samples import with_atoms
+from oamlink.designer.samples import predict, with_atoms
 from oamlink.designer.sampling import random_atoms
 from oamlink.designer.surrogate import Surrogate
 from oamlink.designer.weights import Weights
@@ -23,11 +23,12 @@ def review(
     source: Cell | Library, library: Library, weights: Weights, engine: Engine, workers: Workers
 ) -> xr.Dataset:
     """Errors against fresh solves off every grid; for imported data, against its own samples."""
-    models = {"surrogate": Surrogate.from_weights(weights), "interpolation": Interpolation(library)}
+    models: dict[str, Model] = {
+        "surrogate": Surrogate.from_weights(weights),
+        "interpolation": Interpolation(library),
+    }
     test = _fresh(source, library, engine, workers) if isinstance(source, Cell) else library
-    atoms = (column[:, None] for column in (test.length, test.width, test.angle))
-    shapes = (*atoms, test.wavelength)
-    predicted = np.stack([model.jones(*shapes) for model in models.values()])
+    predicted = np.stack([predict(model, test) for model in models.values()])
     entries = ("atom", "test_wavelength", "out", "in")
     errors = xr.Dataset(
         {
@@ -41,7 +42,7 @@ def review(
     errors["rms_error"] = (error**2).mean(entries) ** 0.5
     errors["median_error"] = error.max(entries[2:]).median(entries[:2])
     errors["largest_error"] = error.max(entries)
-    return xr.merge([errors, _reach(models["interpolation"], library.wavelength)]).assign_attrs(
+    return errors.merge(_reach(models["interpolation"], library.wavelength)).assign_attrs(
         origin=library.origin,
         mode=library.mode,
         samples=library.length.size,
@@ -75,7 +76,7 @@ def _reach(model: Model, wavelengths: Real) -> xr.Dataset:
     wavelengths = _thinned(wavelengths, _MOST_WAVELENGTHS)
     shown = limits.usual_wavelength
     wavelengths = np.unique(np.round(np.append(wavelengths, shown), 15))
-    xx = np.stack([model.jones(length, width, 0.0, each)[:, 0, 0] for each in wavelengths])
+    xx = np.stack([passive(model.jones(length, width, 0.0, at))[:, 0, 0] for at in wavelengths])
     picture = np.full(allowed.shape, np.nan, complex)
     picture[allowed] = xx[np.argmin(np.abs(wavelengths - shown))]
     power = np.abs(xx) ** 2

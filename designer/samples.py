@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from oamlink.designer.geometry import QUARTER_TURN, Jones, Real, distinct, gap, rotate
 from oamlink.designer.library import Library
-from oamlink.designer.model import Limits, Span
+from oamlink.designer.model import Limits, Model, Span
 
 DEFAULT_STEP = 5e-9
 
@@ -28,6 +28,12 @@ def atoms_of(library: Library) -> Real:
 def part_of(library: Library, rows: NDArray[np.bool_]) -> Library:
     """Only the chosen atoms."""
     return with_atoms(library, atoms_of(library)[rows], library.wavelength, library.jones[rows])
+
+
+def predict(model: Model, library: Library) -> Jones:
+    """What `model` gives for the library's atoms and wavelengths."""
+    length, width, angle = atoms_of(library).T[..., None]
+    return model.jones(length, width, angle, library.wavelength)
 
 
 def own_samples(library: Library) -> tuple[Real, Jones]:

@@ -105,7 +105,7 @@ class Surrogate(nn.Module):
         waves = torch.cos(angle * torch.arange(HARMONICS, device=angle.device))
         terms = torch.view_as_complex((waves @ series).unflatten(-1, (-1, 2)))
         tops = terms[..., : -self.poles].unflatten(-1, (2, -1))
-        row = tops[..., 0] + (tops[..., 1:] / (1 + terms[..., None, -self.poles :])).sum(-1)
+        row: Tensor = tops[..., 0] + (tops[..., 1:] / (1 + terms[..., None, -self.poles :])).sum(-1)
         return row * torch.cat([torch.ones_like(angle), 0.3 * torch.sin(angle)], -1)
 
     def _both_series(self, length: Tensor, width: Tensor, wavelength: Tensor) -> Tensor:
@@ -119,7 +119,7 @@ class Surrogate(nn.Module):
         cos, sin = torch.cos(2 * angle), torch.sin(2 * angle)
         split, cross = cos * split - sin * cross, sin * split + cos * cross
         entries = torch.stack([mean + split, cross + twist, cross - twist, mean - split], -1)
-        return entries.unflatten(-1, (2, 2))
+        return torch.unflatten(entries, -1, (2, 2))
 
 
 def _unit(value: Tensor, span: Span, power: float) -> Tensor:

@@ -42,9 +42,8 @@ def solved_jones(
         known = table.limits.allows(length, width, angle)
         jones[known] = table.jones(length[known], width[known], angle[known], wavelength)
     if not known.all():
-        jones[~known] = _solve(
-            cell, *(a[~known] for a in (length, width, angle)), wavelength, workers
-        )
+        rest = ~known
+        jones[rest] = _solve(cell, length[rest], width[rest], angle[rest], wavelength, workers)
     return jones
 
 

@@ -6,11 +6,10 @@ import xarray as xr
 from oamlink.core.workers import SERIAL, Workers
 from oamlink.designer.cell import Cell
 from oamlink.designer.fitting import fit
-from oamlink.designer.geometry import Jones
 from oamlink.designer.interpolate import Interpolation
 from oamlink.designer.library import Engine, Library, solve_distinct
 from oamlink.designer.model import Model
-from oamlink.designer.samples import atoms_of, part_of, with_atoms
+from oamlink.designer.samples import atoms_of, part_of, predict, with_atoms
 from oamlink.designer.sampling import random_atoms
 from oamlink.designer.solver import INTEGRAL
 from oamlink.designer.surrogate import Surrogate
@@ -90,19 +89,14 @@ def _off_grid(cell: Cell, library: Library, engine: Engine, workers: Workers) ->
     return {name: with_atoms(library, atoms, band[at::2], jones[:, at::2]) for name, at in halves}
 
 
-def _predict(model: Model, test: Library) -> Jones:
-    length, width, angle = atoms_of(test).T[..., None]
-    return model.jones(length, width, angle, test.wavelength)
-
-
 def _errors(model: Model, test: Library) -> tuple[float, float]:
-    predicted = _predict(model, test)
+    predicted = predict(model, test)
     return np.mean(np.abs(predicted - test.jones) ** 2) ** 0.5, paper_mse(predicted, test.jones)
 
 
 def _examples(unet: UNet, test: Library) -> xr.Dataset:
     """The held-out atoms with the median and with the worst error in the paper's outputs."""
-    predicted = _predict(unet, test)
+    predicted = predict(unet, test)
     ranked = np.argsort(list(map(paper_mse, predicted, test.jones)))
     rows = ranked[[ranked.size // 2, -1]]
     spectra = ("example", "output", "wavelength")

@@ -34,7 +34,7 @@ def kernel(stack: Stack, height: float, z_order: int, kappa: Real) -> Complex:
     return np.stack([uu, vv, uz, zz], axis=2)
 
 
-def without_idle_part(values: Complex, tolerance: float = 1e-8) -> Matrix:
+def without_idle_part(values: Matrix, tolerance: float = 1e-8) -> Matrix:
     """`values`, as real numbers if they are."""
     return values.real.copy() if np.abs(values.imag).max() < tolerance else values
 
@@ -61,7 +61,7 @@ class FarKernel:
         self, stack: Stack, height: float, z_order: int, cut: float, tolerance: float
     ) -> None:
         self.cut = cut
-        samples = np.arange(self._stretch(cut), np.log(LAST_KAPPA) + 0.3, 0.25)
+        samples = np.arange(float(self._stretch(cut)), np.log(LAST_KAPPA) + 0.3, 0.25)
         table = kernel(stack, height, z_order, np.exp(samples) + cut / 2)
         self.spread, table = _compress(without_idle_part(table), tolerance)
         radial, weights = _compress(table.swapaxes(0, 1), tolerance / 10)
@@ -79,7 +79,7 @@ class FarKernel:
 def _compress(table: Matrix, tolerance: float) -> tuple[Real, Matrix]:
     """The fewest real columns, and their coefficients, that give the first axis of `table`."""
     rows = np.ascontiguousarray(table).reshape(len(table), -1).view(float)
-    columns = np.linalg.svd(np.linalg.qr(rows.T, "r").T, full_matrices=False)[0]
+    columns = np.linalg.svd(np.transpose(np.linalg.qr(rows.T, "r")), full_matrices=False)[0]
     coefficients = columns.T @ rows
     errors = np.abs(coefficients).max(axis=1) * np.abs(columns).max(axis=0)
     rank = 1 + np.flatnonzero(errors > tolerance).max(initial=0)

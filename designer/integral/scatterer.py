@@ -42,7 +42,7 @@ class Scatterer:
 
         self.zeroth = green.kernel(stack, height, count, np.zeros(1))[:, 0, VV, :count, :count]
         self.r, self.t = (bare[:, None, None] for bare in stack.normal_incidence())
-        rising = height_integrals(count, height, -1j * stack.k0)[1][..., :count].mT
+        rising = height_integrals(count, height, stack.k0 * np.complex128(-1j))[1][..., :count].mT
         self.rising, self.standing = rising, rising.conj() + self.r * rising
         self.radiation = 0.5j * stack.k0[..., None]
 
@@ -81,8 +81,8 @@ class Scatterer:
             self.near,
             self.diagonal,
             np.add.outer(self.basis.half * np.arange(sectors), np.arange(count)).ravel(),
-            np.kron(eye, area * self.zeroth),
-            np.kron(eye, -math.sqrt(area) * self.standing),
+            np.kron(eye, area * self.zeroth).astype(complex),
+            np.kron(eye, -math.sqrt(area) * self.standing).astype(complex),
         )
         return system.solve(self.truncation.tolerance / np.abs(self.radiation).max())
 

@@ -45,7 +45,7 @@ class Stack:
         r = (-1j * self.k0 - admittance) / (-1j * self.k0 + admittance)
         index = np.sqrt(self.eps[-1]).real
         back_up = np.exp(-1j * index * self.k0 * sum(self.thickness))
-        return r[:, 0], ((1 + r) * through * np.sqrt(index) * back_up)[:, 0]
+        return np.asarray(r[:, 0]), ((1 + r) * through * np.sqrt(index) * back_up)[:, 0]
 
     def _climb(self, kappa: Real, weight: Complex) -> tuple[Complex, Complex]:
         """The admittance at z = 0, and the field under the films over that on top of them.

@@ -97,7 +97,7 @@ def _grid(far: FarKernel, nodes: Real, weight: Real) -> list[Real]:
 def _aligned_grid(far: FarKernel) -> list[Real]:
     nodes = _nodes(1.0, _exact_count(far.cut, 1.0))
     m = nodes / STEP
-    return _grid(far, nodes, 1.0 * (STEP * np.sqrt(m[:, None] ** 2 + m**2) > far.cut))
+    return _grid(far, nodes, (STEP * np.sqrt(m[:, None] ** 2 + m**2) > far.cut).astype(float))
 
 
 def _separable(grid: list[Real], along_x: tuple[Real, ...], along_y: tuple[Real, ...]) -> Moments:
@@ -125,7 +125,7 @@ def _nodes(pitch: float, exact: int) -> Real:
 @lru_cache(maxsize=64)
 def _interpolation(pitch: float, exact: int, count: int) -> tuple[Real, Real, Real]:
     """Harmonics, then points that stand for the endless rest; their weights; their shares."""
-    nodes, k = _nodes(pitch, exact), STEP / pitch * np.arange(count)
+    nodes, k = _nodes(pitch, exact), STEP / pitch * np.arange(count, dtype=float)
     # Products of transforms fall as 1 / k^2, so the rest is spread evenly in 1 / k.
     tail = np.minimum(STEP / pitch * (count - 0.5) * 2 / (_TAIL_NODES + 1), LAST_KAPPA)
     spline = make_interp_spline(np.log(nodes[exact:]), np.eye(len(nodes))[exact:], k=5)

@@ -55,7 +55,7 @@ def draw_errors(review: xr.Dataset) -> Figure:
     for rank, name, color in ((len(ranked) // 2, "median", COLORS[0]), (-1, "worst", COLORS[1])):
         atom = review.isel(atom=ranked[rank], out=0, model=0).isel({"in": 0})
         wavelength = atom["test_wavelength"] * 1e9
-        for xx, style in ((atom["solved"], "o"), (atom["predicted"], "-")):
+        for xx, style in ((atom["solved"], "o"), (atom["predicted"], "-_")):
             turned = np.angle(xx / atom["solved"]) + np.unwrap(np.angle(atom["solved"]))
             label = f"{name} atom" if style == "o" else None
             phase.plot(wavelength, np.degrees(turned), style, color=color)

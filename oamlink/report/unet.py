@@ -29,7 +29,7 @@ def draw_training(review: xr.Dataset) -> Figure:
             axes.plot(wavelength, atom["predicted"], "o", color=color, markerfacecolor="none")
         axes.set(xlabel="Wavelength (nm)", ylabel=label, ylim=limits)
         axes.set_title(f"{letter} Solved (lines) and U-net (circles)", loc="left")
-    efficiency.legend()
+    figure.legend(*efficiency.get_legend_handles_labels(), loc="outside lower right", ncols=2)
     return figure
 
 

@@ -142,6 +142,15 @@ def test_a_saved_library_is_its_own_truth(tmp_path):
         open_cell(replace(library, outer_index=1.6)).check(BAND[0], np.radians(20))
 
 
+def test_the_truth_has_no_gain_where_its_spline_overshoots():
+    library = grid([0])
+    resonant = np.isclose(library.length, 250 * NM)[:, None, None, None]
+    catalog = open_cell(replace(library, jones=np.where(resonant, -library.jones, library.jones)))
+    atoms = np.linspace(200, 300, 41) * NM, 200 * NM, 0.0, BAND[2]
+    assert np.linalg.svd(catalog.model().jones(*atoms))[1].max() > 1.1
+    assert np.linalg.svd(catalog.truth(*atoms))[1].max() == pytest.approx(1)
+
+
 def test_a_library_with_a_failed_solve_is_refused():
     library = grid([0])
     with pytest.raises(InputError, match="NaN"):
