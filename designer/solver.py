@@ -6,6 +6,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +24,7 @@ from oamlink.designer.library import Engine
 from oamlink.designer.model import describe_atom
 
 _WAVELENGTHS_AT_ONCE = 32
+_OVERSIZE = 1.3  # of max_size: atoms up to here share one truncation, so tables stay smooth
 _SMALLEST = 1e-4  # of the period
 
 
@@ -58,7 +60,9 @@ def solve(
     check_atoms(cell, length, width, angle)
     wavelengths, place = np.unique(asked.ravel(), return_inverse=True)
     atoms, row = distinct(*fold(length, width, angle))
-    truncation = choose(cell, wavelengths, float(atoms[:, 0].max(initial=0)))
+    usual = cell.atom.max_size
+    sizes = np.where(atoms[:, 0] <= _OVERSIZE * usual, usual, atoms[:, 0]).tolist()
+    truncations = {size: choose(cell, wavelengths, size) for size in set(sizes)}
     solved = np.empty((2, len(atoms), len(wavelengths), 2, 2), complex)
     groups = -(-len(wavelengths) // _WAVELENGTHS_AT_ONCE)
     # Once it has freed a block this large, glibc keeps each atom's matrices for the next atom
@@ -67,9 +71,10 @@ def solve(
     # The matrices are too small to share among threads: atoms go to processes instead.
     with _blas().limit(limits=1, user_api="blas"):
         for group in np.array_split(np.arange(len(wavelengths)), groups):
-            scatterer = _scatterer(cell, tuple(wavelengths[group]), truncation)
-            for number, atom in enumerate(atoms):
-                solved[:, number, group] = scatterer(*atom)
+            for size, numbers in groupby(range(len(atoms)), sizes.__getitem__):
+                scatterer = _scatterer(cell, tuple(wavelengths[group]), truncations[size])
+                for number in numbers:
+                    solved[:, number, group] = scatterer(*atoms[number])
     both = unfold(solved[:, row][..., place, :, :], *(a[..., None] for a in (length, width, angle)))
     reflection, transmission = both.reshape(2, *length.shape, *asked.shape, 2, 2)
     return Solution(reflection, transmission, cell.mode)

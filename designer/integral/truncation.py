@@ -31,10 +31,10 @@ class Truncation:
 
 
 def choose(cell: Cell, wavelengths: Real, size: float) -> Truncation:
-    """One truncation for all of a cell's atoms and band, so that results are smooth in both."""
+    """For atoms up to `size`. It is the same over a cell's band, so that results are smooth."""
     if cell.band.start <= wavelengths.min() and wavelengths.max() <= cell.band.stop:
         wavelengths = cell.band.wavelengths
-    size, height = max(size, cell.atom.max_size), cell.atom.height
+    height = cell.atom.height
     index = refractive_index(cell.atom.material, wavelengths)
     # A polynomial follows a wave once its degree passes half the phase across the atom.
     wave = float(np.max(np.pi * np.where(index.real > index.imag, index.real, 1) / wavelengths))

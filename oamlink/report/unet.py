@@ -25,7 +25,7 @@ def draw_training(review: xr.Dataset) -> Figure:
     for output, (axes, letter, label, limits) in enumerate(panels):
         for example, color in zip(review["example"].values, COLORS, strict=False):
             atom = review.sel(example=example).isel(output=output)
-            axes.plot(wavelength, atom["solved"], color=color, label=_label(atom))
+            axes.plot(wavelength, atom["solved"], "-_", color=color, label=_label(atom))
             axes.plot(wavelength, atom["predicted"], "o", color=color, markerfacecolor="none")
         axes.set(xlabel="Wavelength (nm)", ylabel=label, ylim=limits)
         axes.set_title(f"{letter} Solved (lines) and U-net (circles)", loc="left")

@@ -195,6 +195,13 @@ def test_the_sharp_resonance_of_a_silver_rod_gets_more_polynomials():
     assert estimate_error(cell, *rod, band).max() < 0.015
 
 
+def test_an_atom_does_not_depend_on_those_solved_with_it():
+    lengths = np.array([400, 600, 760]) * NM
+    together = solve(GOLD, lengths, 200 * NM, 0, 1550 * NM).jones
+    alone = [solve(GOLD, length, 200 * NM, 0, 1550 * NM).jones for length in lengths]
+    assert together == pytest.approx(np.array(alone), abs=1e-12)
+
+
 def test_a_harmonic_that_grazes_inside_a_film_is_no_singularity():
     cell = cell_of(3.48, 200, [(2.0, 300), (1.444, None)], mode="transmission")
     below, at, above = solve(cell, 3e-7, 2e-7, 0, np.array([1599.99, 1600, 1600.01]) * NM).jones
