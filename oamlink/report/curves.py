@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from oamlink.report.style import COLORS, LINES, WIDTH, new_figure, plain, port_labels
+from oamlink.report.style import COLORS, LINES, WIDTH, new_figure, plain
+from oamlink.report.table import port_labels
 from oamlink.transceiver.intervals import count_interval
 
 RECEIVED, LAUNCHED = "received power (dBm)", "launch power per port (dBm)"

@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from oamlink.report.curves import LAUNCHED, RECEIVED, legend, traces, variants
-from oamlink.report.style import COLORS, LINES, WIDTH, new_figure, plain, port_labels
+from oamlink.report.style import COLORS, LINES, WIDTH, new_figure, plain
+from oamlink.report.table import port_labels
 from oamlink.transceiver.pulses import eye_traces
 
 _MOST_PORTS = 4

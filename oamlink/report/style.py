@@ -13,8 +13,6 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from oamlink.core.files import atomic
-from oamlink.report.table import Table as Table
-from oamlink.report.table import port_labels as port_labels
 
 # Okabe and Ito's palette, which survives colour blindness and grey print.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
