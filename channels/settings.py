@@ -298,6 +298,7 @@ class Optics(Settings):
             return self
         wavelength = wavelength or self.wavelength
         reaching = waist * math.sqrt(math.pi * self.path.distance / wavelength)
+        reaching = min(reaching, self.path.distance / 2)  # which images one surface on the other
         focal_length = near.focal_length or max(BENCH_FOCAL_LENGTH, _rounded(reaching))
         # The aperture grows with the beam, but the lens gets no faster than the bench's.
         angle = min(_APERTURE_WAISTS * wavelength / (math.pi * waist), _BENCH_ANGLE)

@@ -11,7 +11,7 @@ from oamlink.core.errors import InputError
 from oamlink.core.units import show
 from oamlink.designer.fitness import Target, Wish, score
 from oamlink.designer.genetic import Evolution, Genes, evolve
-from oamlink.designer.geometry import Jones, Real, distinct
+from oamlink.designer.geometry import Jones, Real, distinct, gain
 from oamlink.designer.model import Model, check_span
 from oamlink.designer.settings import MetasurfaceSettings
 
@@ -127,7 +127,7 @@ class Space:
         if allowed.any():
             length, width, angle = shapes[:, allowed, None]
             jones = self.model.jones(length, width, angle, self.wavelengths)
-            passive = _gain(jones).max(axis=1) <= 1 + _MISTAKE
+            passive = gain(jones).max(axis=1) <= 1 + _MISTAKE
             keys = keys[allowed][passive]
             self._rows[keys] = len(self._jones) + np.arange(len(keys))
             self._jones = np.concatenate([self._jones, jones[passive]], dtype=np.complex64)
@@ -218,10 +218,3 @@ def _side_by_side(histories: list[Real]) -> Real:
     longest = max(len(history) for history in histories)
     padded = [np.pad(h, (0, longest - len(h)), constant_values=np.nan) for h in histories]
     return np.stack(padded, axis=1)
-
-
-def _gain(jones: NDArray[Any]) -> Real:
-    """The largest singular value of each matrix."""
-    power = (jones.real**2 + jones.imag**2).sum(axis=(-2, -1))
-    area = abs(jones[..., 0, 0] * jones[..., 1, 1] - jones[..., 0, 1] * jones[..., 1, 0])
-    return np.asarray((np.sqrt(power + 2 * area) + np.sqrt(abs(power - 2 * area))) / 2)

@@ -1,6 +1,7 @@
 """What the optics refuse, and the words that they do it in."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -115,6 +116,13 @@ def test_the_telescope_is_the_papers_on_the_bench_and_keeps_what_is_given():
     given = Optics(path={"distance": 1e3}, telescope={"diameter": 0.1}, receiver_telescope={})
     sized = given.sized(50e-6)
     assert (sized.telescope.focal_length, sized.receiver_telescope.diameter) == (2.25, 0.1)
+
+
+def test_a_wide_beam_on_a_short_path_is_relayed_with_no_loss_to_diffraction(grating, link):
+    window = grating((Port(charge=0, angle=0.0),), atoms=64, waist=800e-6)
+    result = link(replace(window, pitch=80e-6))
+    assert float(result["focal_length"]) == 0.5
+    assert abs(result["h"].item()) == pytest.approx(1, abs=1e-4)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
