@@ -4,7 +4,10 @@ A page runs from top to bottom in an empty folder. `python` blocks share one nam
 run in a shell, and a block named by its fence (```csv a.csv) or first line (# a.toml) is saved.
 """
 
+import doctest
+import importlib.util
 import os
+import pkgutil
 import re
 import subprocess
 import sys
@@ -12,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+import oamlink
 from oamlink.cli.reference import reference
 
 ROOT = Path(__file__).parents[1]
@@ -53,3 +57,17 @@ def test_the_links_of_a_page_lead_somewhere(page):
 def test_the_reference_of_keys_is_what_the_code_says():
     written = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
     assert written == reference(), "run: oamlink keys > docs/reference.md"
+
+
+SOURCES = {
+    module.name: importlib.util.find_spec(module.name).origin
+    for module in pkgutil.walk_packages(oamlink.__path__, "oamlink.")
+}
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, file in SOURCES.items() if b">>>" in Path(file).read_bytes()]
+)
+def test_the_examples_of_a_module_run(name):
+    found = doctest.testmod(importlib.import_module(name))
+    assert (found.failed, found.attempted > 0) == (0, True)
