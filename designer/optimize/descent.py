@@ -11,8 +11,8 @@ from torch import Tensor
 
 from oamlink.channels.field import Pair
 from oamlink.channels.settings import Optics
-from oamlink.core.workers import SERIAL, Workers
 from oamlink.designer.catalog import Catalog
+from oamlink.designer.model import Model
 from oamlink.designer.optimize.arrangement import Arrangement
 from oamlink.designer.optimize.atoms import AtomTable, Menu
 from oamlink.designer.optimize.band import Band
@@ -54,18 +54,17 @@ class Descent:
     def __init__(
         self,
         catalog: Catalog,
+        model: Model,
         arrangement: Arrangement,
         optics: Optics,
         settings: MetasurfaceSettings,
         seed: int,
-        workers: Workers = SERIAL,
     ) -> None:
         self.wishes = wishes = settings.optimize
         self.seed, self.wavelength = seed, optics.wavelength
         self.phase_steps, self.steps = 2 * wishes.steps, 3 * wishes.steps
         detunings = (sign * (wishes.tolerance.band * n) for n in _DETUNINGS for sign in (1, 0, -1))
         wavelengths = {self.wavelength + detuning for detuning in detunings}
-        model = catalog.model(workers, settings.network)
         allowed = allowed_atoms(catalog, model.limits, settings)
         self.table = AtomTable(model, wavelengths, allowed, wishes.device)
         self.menu = Menu(self.table, self.wavelength)

@@ -39,8 +39,9 @@ def optimized(
     """
     final = entry(optimized, catalog, weights, arrangement, optics, settings, start, seed, workers)
     checkpoint = final.with_suffix(".unfinished.npz")
-    descent = Descent(catalog, arrangement, optics, settings, seed, workers)
+    model = catalog.model(workers, settings.network)
     with _one_thread():
+        descent = Descent(catalog, model, arrangement, optics, settings, seed)
         with workers.progress("Optimising atoms", descent.steps) as advance:
             state = recall(checkpoint)
             descent.begin(start) if state is MISSING else descent.resume(state)
