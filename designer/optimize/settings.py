@@ -39,7 +39,10 @@ class OptimizeSettings(Settings):
     """The `optimized` variant. It lowers the worst port's loss, within two goals."""
 
     crosstalk: Decibels = Field(
-        -50.0, ge=-100, le=0, description="Goal for the worst port's crosstalk."
+        -50.0,
+        ge=-100,
+        le=0,
+        description="Goal for the worst port's crosstalk; less is worth ever less.",
     )
     crosstalk_price: float = Field(
         0.1,

@@ -97,7 +97,7 @@ PLOTS = (
     Plot(
         "optimization",
         "The optimiser's own model at each step: two thirds on the atoms' phases, then a third on "
-        "their sizes. A robust design meets a new draw at every step. All other figures are those "
+        "their sizes. A robust design shows its mean over new errors. All other figures are those "
         "of atoms snapped to the fabrication grid, and solved.",
         course,
         ("history_loss_db",),
