@@ -34,7 +34,7 @@ def check(
     if variant not in VARIANTS:
         raise InputError(f"there is no variant '{variant}': {suggest(variant, VARIANTS)}")
     plan = blueprint(settings, optics)
-    if _is_saved(variant, plan, settings):
+    if is_saved(variant, plan, settings):
         ports = plan.reopen(ports).ports
     elif variant == "optimized":
         ports = arrange(plan, settings, ports, optics).ports
@@ -58,7 +58,7 @@ def design(
 ) -> Metasurface:
     """The multiplexer of these ports. `optics` gives the wavelength, and the lens to keep clear."""
     plan = check(variant, settings, ports, optics)
-    if _is_saved(variant, plan, settings):
+    if is_saved(variant, plan, settings):
         return plan.reopen(ports)
     if variant == "optimized":
         return _optimized(plan, settings, ports, optics, seed, workers)
@@ -83,7 +83,7 @@ def footprint(
     optics: Optics,
 ) -> Footprint:
     """Where the ports and surfaces of a checked variant will stand."""
-    if _is_saved(variant, plan, settings):
+    if is_saved(variant, plan, settings):
         saved = plan.reopen(ports)
         return Footprint(saved.ports, saved.spot or saved.waist, plan.grid, saved.planes)
     if variant == "optimized":
@@ -92,8 +92,11 @@ def footprint(
     return Footprint(plan.aim(ports, optics), plan.waist, plan.grid)
 
 
-def _is_saved(variant: Variant, plan: Blueprint, settings: MetasurfaceSettings) -> bool:
-    """A genetic design only starts `optimized`; an optimised one is never the paper's method."""
+def is_saved(variant: Variant, plan: Blueprint, settings: MetasurfaceSettings) -> bool:
+    """Whether the design file is this variant.
+
+    A genetic design only starts `optimized`, and an optimised one is never the paper's method.
+    """
     if plan.saved is None or not plan.saved.history:
         return plan.saved is not None and variant == "designed"
     if settings.planes not in (1, plan.saved.planes):

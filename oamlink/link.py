@@ -12,9 +12,10 @@ from oamlink.channels.coupling import Coupling
 from oamlink.channels.multiplexer import Modes
 from oamlink.channels.settings import OpticalPath, Optics, Ports
 from oamlink.core.cache import cached, fingerprint
+from oamlink.core.errors import InputError
 from oamlink.core.workers import Workers
 from oamlink.designer import design
-from oamlink.designer.blueprint import blueprint
+from oamlink.designer.blueprint import Blueprint, blueprint
 from oamlink.designer.describe import describe
 from oamlink.designer.fabrication import check_fabrication
 from oamlink.designer.metasurface import Metasurface
@@ -84,12 +85,23 @@ def checked(scenario: Scenario, variant: Variant) -> Setup:
         return setup
     kind = cast(SurfaceKind, variant.kind)
     design.check(kind, settings, scenario.ports, optics)
+    shared = scenario.metasurface.design and any(v.kind == "optimized" for v in scenario.compare)
+    if shared and kind == "designed" and design.is_saved(kind, plan, settings):
+        _check_genetic(plan, variant)
     if kind in ("designed", "optimized"):
         check_fabrication(plan.catalog, scenario.fabrication)
     placed = design.footprint(kind, plan, settings, scenario.ports, optics)
     side = plan.grid.shape[0]
     train.check(optics, placed.ports, placed.waist, side, plan.grid.pitch, placed.planes)
     return replace(setup, atoms=placed.planes * side**2)
+
+
+def _check_genetic(plan: Blueprint, variant: Variant) -> None:
+    if plan.saved and plan.saved.history:
+        raise InputError(
+            f"the optimised device in metasurface.design would stand for '{variant.name}' too: "
+            "give `design` in the optimised entry of compare alone"
+        )
 
 
 def devices(batch: Sequence[Setup], workers: Workers) -> list[Device | None]:

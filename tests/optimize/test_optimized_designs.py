@@ -55,8 +55,8 @@ def test_several_surfaces_beat_the_split_of_an_ideal_single_one(small):
     assert -120 * math.log10(0.98) < best["loss_db"].min() <= best["loss_db"].max() < 3
     assert best["crosstalk_db"].max() < -45
     assert best["purity"].min() > 0.94
-    assert best["loss_db"].max() == pytest.approx(best["history_loss_db"][-1], abs=0.1)
-    assert best["aperture_loss_db"].sel(aperture=1) == pytest.approx(best["loss_db"].max())
+    assert abs(best["loss_db"].max() - best["history_loss_db"][-1]) < 0.1
+    assert abs(best["loss_db"].max() - best["aperture_loss_db"].sel(aperture=1)) < 1e-6
     assert best["aperture_loss_db"].sel(aperture=0.5) > best["loss_db"].max() + 1
 
 
@@ -160,6 +160,8 @@ def test_an_optimised_design_file_does_not_pass_for_the_papers_method(small, tmp
     assert surface_of(small(keys | {"compare": [{"name": "paper", "fitness": "paper"}]})).palette
     with pytest.raises(InputError, match=r"planes is 4, and the design file .* has 3"):
         link.setups(small(keys | {"metasurface.planes": 4}))
+    with pytest.raises(InputError, match="would stand for 'designed' too"):
+        link.setups(small(keys | {"compare": ["designed", "optimized"]}))
 
 
 def test_impairments_of_the_path_and_the_fab_reach_an_optimised_link(small):
