@@ -142,7 +142,7 @@ class Telescope(Settings):
         ge=1e-4,
         le=1e3,
         description="If not given: 200 mm, or as much more as makes the beam's Rayleigh range "
-        "reach the receiver.",
+        "reach the receiver, up to half the distance.",
     )
     diameter: Length | None = Field(
         None,

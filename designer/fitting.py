@@ -14,6 +14,7 @@ from oamlink.designer.library import Library
 from oamlink.designer.model import Limits
 from oamlink.designer.samples import own_samples
 from oamlink.designer.surrogate import Surrogate
+from oamlink.designer.threads import one_thread
 from oamlink.designer.weights import Weights
 
 GOOD_ENOUGH = 0.002  # RMS on the library itself, at which the small network is kept
@@ -72,6 +73,7 @@ def _squared_errors(network: Surrogate, inputs: Tensor, angles: Tensor, wanted: 
     return torch.view_as_real(error).square().sum((-2, -1))
 
 
+@one_thread()
 def _descend(network: Surrogate, samples: list[Tensor], steps: int, workers: Workers) -> None:
     first, *_, last = (layer.get_parameter("weight") for layer in network.layers)
     with torch.no_grad():

@@ -19,6 +19,7 @@ from oamlink.designer.library import Engine, Library, build_library
 from oamlink.designer.samples import limits_of, part_of, with_atoms
 from oamlink.designer.sampling import random_atoms
 from oamlink.designer.solver import INTEGRAL
+from oamlink.designer.threads import one_thread
 from oamlink.designer.unet import UNet, paper_mse
 from oamlink.designer.unet_layers import Layers
 from oamlink.designer.weights import Weights, shipped
@@ -80,7 +81,8 @@ def train_unet(
         )
     pools += [_examples(between, device) for between in _between(seen, seed)]
     checkpoint = entry(train_unet, library, iterations, seed, device).with_suffix(".resume.npz")
-    with torch.random.fork_rng(), workers.progress("training the U-net", iterations) as advance:
+    progress = workers.progress("training the U-net", iterations)
+    with one_thread(), torch.random.fork_rng(), progress as advance:
         torch.manual_seed(seed)
         layers = Layers(library.wavelength.size).to(device)
         adam = torch.optim.Adam(layers.parameters(), betas=(0.9, 0.99), fused=True)

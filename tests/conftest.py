@@ -6,6 +6,9 @@ from functools import cache
 import pytest
 from hypothesis import settings
 
+# Tests run side by side, where threads that spin while they wait would starve each other.
+os.environ.update(OMP_WAIT_POLICY="passive", OPENBLAS_NUM_THREADS="1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

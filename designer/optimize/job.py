@@ -1,12 +1,8 @@
 """An optimised metasurface: designed once, with progress shown, and resumed if interrupted."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-
-import torch
-from threadpoolctl import threadpool_limits
 
 from oamlink.channels.settings import Optics
 from oamlink.core.cache import MISSING, cached, entry, recall, remember
@@ -18,6 +14,7 @@ from oamlink.designer.optimize.deflection import largest_deflection
 from oamlink.designer.optimize.descent import HISTORY, Descent
 from oamlink.designer.phase import Phase
 from oamlink.designer.settings import MetasurfaceSettings
+from oamlink.designer.threads import one_thread
 
 CHECKPOINT_SECONDS = 5.0
 
@@ -40,7 +37,7 @@ def optimized(
     final = entry(optimized, catalog, weights, arrangement, optics, settings, start, seed, workers)
     checkpoint = final.with_suffix(".unfinished.npz")
     model = catalog.model(workers, settings.network)
-    with _one_thread():
+    with one_thread():
         descent = Descent(catalog, model, arrangement, optics, settings, seed)
         with workers.progress("Optimising atoms", descent.steps) as advance:
             state = recall(checkpoint)
@@ -68,18 +65,3 @@ def optimized(
         history=dict(zip(HISTORY, descent.history.T, strict=True)),
         deflection=deflection,
     )
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Leave the cores to the propagator, whose threads would wait on those that torch spins.
-
-    Sums then run in one order, so that the design does not depend on the number of cores.
-    """
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with threadpool_limits(1, "blas"):
-            yield
-    finally:
-        torch.set_num_threads(before)
