@@ -82,7 +82,7 @@ def test_a_fault_in_a_file_is_named_with_its_remedy(tmp_path, text, message):
         ({"ports.1.angle": "-10.5 deg"}, "ports 0 and 1 overlap"),
         ({"wavelength": "2500 nm"}, "2500 nm"),
         ({"metasurface.cell": "glod"}, "did you mean 'gold'"),
-        ({"metasurface.atoms": 100_000}, "at most"),
+        ({"metasurface.atoms": 100_000}, "need about 1,440.0 GB.*4096 atoms"),
     ],
 )
 def test_a_link_that_cannot_be_had_is_refused_before_any_work(changes, message, empty_cache):
