@@ -12,6 +12,8 @@ JOBS = {
     "sweep.path.tilt={from='0urad',to='50urad',step='0.5urad'}",
     ("turbulence", "2 x 2000 realisations"): "run turbulence --set path.correction=none "
     "--set path.realizations=2000",
+    ("turbulence", "2 x 5000, with tip-tilt"): "run turbulence --set path.correction=tip-tilt "
+    "--set path.realizations=5000",
     ("library", "gold"): "cell export gold --out gold.csv",
 }
 

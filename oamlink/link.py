@@ -29,6 +29,7 @@ from oamlink.transceiver.points import Points, read_points
 from oamlink.transceiver.settings import BerSettings, Transceiver
 
 R = TypeVar("R")
+_SECONDS_A_DRAW = 7e-4  # in the receiver: a guess, to decide whether to spread the first links
 
 
 @dataclass(frozen=True)
@@ -196,7 +197,8 @@ def receptions(
         (*_electrical_inputs(setup.scenario, coupled), index < pictured, workers)
         for index, (setup, coupled) in enumerate(zip(batch, optical, strict=True))
     ]
-    found = _once_each(receive, items, "Receivers", workers)
+    draws = max(coupled.sizes["realization"] for coupled in optical)
+    found = _once_each(receive, items, "Receivers", workers, _SECONDS_A_DRAW * max(draws, 200))
     return [_merge(coupled, next(found)) for coupled in optical]
 
 
@@ -262,9 +264,14 @@ def _merge(*parts: xr.Dataset) -> xr.Dataset:
 
 
 def _once_each(
-    stage: Callable[..., R], items: Sequence[tuple[Any, ...]], label: str, workers: Workers
+    stage: Callable[..., R],
+    items: Sequence[tuple[Any, ...]],
+    label: str,
+    workers: Workers,
+    seconds: float | None = None,
 ) -> Iterator[R]:
     keys = [fingerprint(item) for item in items]
     distinct = dict(zip(keys, items, strict=True))
-    results = dict(zip(distinct, workers.map(stage, distinct.values(), label), strict=True))
+    found = workers.map(stage, distinct.values(), label, seconds)
+    results = dict(zip(distinct, found, strict=True))
     return (results[key] for key in keys)

@@ -36,14 +36,15 @@ def run(
 
     with working(count, scheduler) as workers:
         scenario, folder = _load(name, changes), output_folder(out, name)
-        with workers.warming(*(() if no_report else _DRAWING)):
+        is_long = scenario.sweep or scenario.candidates or scenario.is_random
+        modules = ("oamlink.link",) * bool(is_long) + _DRAWING * (not no_report)
+        with workers.warming(*modules) as workers:
             from oamlink import sweep
+            from oamlink.report import folder as outputs
+            from oamlink.report.overview import headline_tables, verdict
 
             result = sweep.run(scenario, workers)
-        from oamlink.report import folder as outputs
-        from oamlink.report.overview import headline_tables, verdict
-
-        outputs.write(result, folder, not no_report, workers)
+            outputs.write(result, folder, not no_report, workers)
     print_tables(headline_tables(result))
     print("\n".join(verdict(result)))
     print(f"Wrote {folder / ('summary.json' if no_report else 'report.html')}", file=sys.stderr)

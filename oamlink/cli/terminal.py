@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 from rich.table import Column
 from rich.table import Table as RichTable
+from threadpoolctl import threadpool_limits
 
 from oamlink.core.workers import THREAD_LIMITS, Advance, Workers, collect_less
 
@@ -35,7 +36,8 @@ def working(count: int | None = None, scheduler: str | None = None) -> Iterator[
         bars.remove_task(task)
 
     workers = Workers(count, scheduler, bar if sys.stderr.isatty() else _log)
-    if count:  # also bounds the threads of the libraries that load from here on
+    if count:  # bounds the threads of the libraries that are loaded, and of those to come
+        threadpool_limits(count)
         os.environ.update(dict.fromkeys(THREAD_LIMITS, str(count)))
     if sys.stderr.isatty():
         with bars:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -24,7 +24,10 @@ Advance = Callable[..., None]  # takes the number of steps done, 1 by default
 Reporter = Callable[[str, int], AbstractContextManager[Advance]]
 
 POOL_WORTH_SECONDS = 4.0  # less work than this does not repay starting processes
+WARM_WORTH_SECONDS = 0.4  # nor less than this, sending it to processes that are there
+IDLE_SECONDS = 60  # after which an idle worker ends
 RESTARTS = 3
+_MOST_WARMED = 8
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -58,11 +61,13 @@ class Workers(Unkeyed):
     """Where long stages run: `count` local processes (None: one a core), or a dask `scheduler`.
 
     `progress(label, total)` is a context manager that gives a function to call after each step.
+    `warm` says that the processes have been started, as by `warming`.
     """
 
     count: int | None = None
     scheduler: str | None = None
     progress: Reporter = _silent
+    warm: bool = False
 
     def __post_init__(self) -> None:
         if self.count is not None and not 1 <= self.count <= 1024:
@@ -95,15 +100,15 @@ class Workers(Unkeyed):
                 yield result
 
     @contextmanager
-    def warming(self, *modules: str) -> Iterator[None]:
-        """While the block runs, local workers start and import what a later map will need."""
+    def warming(self, *modules: str) -> Iterator["Workers"]:
+        """These workers, which start now and import `modules`, while this process works on."""
         if not modules or self.scheduler or (self.count or core_count()) == 1:
-            yield
+            yield self
             return
         with self._pool() as (pool, count):
-            for _ in range(count - 1):  # one core stays with the block
+            for _ in range(min(count, _MOST_WARMED)):
                 pool.submit(_import, modules)
-            yield
+            yield replace(self, warm=True)
 
     def _run(self, jobs: deque["_Job"], seconds: float | None) -> Iterator[Any]:
         left = sum(not job.is_stored() for job in jobs)
@@ -126,7 +131,8 @@ class Workers(Unkeyed):
             seconds = sum(took[1:]) / len(took[1:])
         elif seconds is None:
             seconds = took[0] - POOL_WORTH_SECONDS / 2 if took else 0
-        return (self.count or core_count()) > 1 and left * seconds > POOL_WORTH_SECONDS
+        worth = WARM_WORTH_SECONDS if self.warm else POOL_WORTH_SECONDS
+        return (self.count or core_count()) > 1 and left * seconds > worth
 
     def _spread(self, jobs: deque["_Job"]) -> Iterator[Any]:
         for restarts_left in reversed(range(RESTARTS + 1)):
@@ -146,7 +152,9 @@ class Workers(Unkeyed):
         environment = dict.fromkeys(THREAD_LIMITS, str(max(1, thread_count() // count)))
         environment["OAMLINK_CACHE"] = str(cache_folder())
         environment["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e12"  # it takes importing torch for a leak
-        pool = get_reusable_executor(count, timeout=30, env=environment, initializer=_leave_alone)
+        pool = get_reusable_executor(
+            count, timeout=IDLE_SECONDS, env=environment, initializer=_leave_alone
+        )
         try:
             yield pool, count
         except (Exception, KeyboardInterrupt):
@@ -213,7 +221,7 @@ def _import(modules: tuple[str, ...]) -> None:
 
 
 def _leave_alone() -> None:
-    """In a worker: leave Ctrl-C to the parent, and do not outlive it."""
+    """In a worker: leave Ctrl-C and the first claim on a core to the parent, and end with it."""
     import signal
     import threading
 
@@ -223,6 +231,8 @@ def _leave_alone() -> None:
         os._exit(1)
 
     collect_less()
+    if hasattr(os, "nice"):
+        os.nice(5)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
 
