@@ -14,6 +14,8 @@ JOBS = {
     "--set path.realizations=2000",
     ("turbulence", "2 x 5000, with tip-tilt"): "run turbulence --set path.correction=tip-tilt "
     "--set path.realizations=5000",
+    ("turbulence", "2 x 10,000, with 21 modes"): "run turbulence --set path.correction=zernike "
+    "--set path.realizations=10000",
     ("library", "gold"): "cell export gold --out gold.csv",
 }
 
