@@ -3,6 +3,8 @@
 import atexit
 import gc
 import os
+import signal
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -222,8 +224,7 @@ def _import(modules: tuple[str, ...]) -> None:
 
 def _leave_alone() -> None:
     """In a worker: leave Ctrl-C and the first claim on a core to the parent, and end with it."""
-    import signal
-    import threading
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch(parent: int) -> None:
         while os.getppid() == parent:
@@ -233,7 +234,6 @@ def _leave_alone() -> None:
     collect_less()
     if hasattr(os, "nice"):
         os.nice(5)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
 
 
