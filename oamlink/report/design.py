@@ -94,7 +94,8 @@ def draw_phase_maps(result: xr.Dataset) -> Figure:
         image = axis.imshow(
             phase, PHASE_MAP, extent=place, interpolation="none", clim=(-np.pi, np.pi)
         )
-        axis.text(left + 0.48, top + 0.02, label, ha="center", va="bottom")
+        points = min(8, 115 * side / len(label))  # small enough to stay over its own tile
+        axis.text(left + 0.48, top + 0.02, label, ha="center", va="bottom", size=points)
     axis.set(xlim=(0, columns), ylim=(-1.08 * rows, 0), position=(0, 0, 1 - 0.8 / width, 1))
     axis.set_axis_off()
     bar = figure.colorbar(image, _strip(figure), label="Phase")
