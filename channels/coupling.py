@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from oamlink.core.errors import InputError
 
+MAX_PORTS = 64
 # Ports may overlap by -40 dB, which can lift a lossless link's singular values by this much.
 _GAIN_TOLERANCE = 0.02
 # Fields in single precision leave crosstalk not far below this from rounding alone.

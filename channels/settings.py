@@ -7,11 +7,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from oamlink.channels.coupling import MAX_PORTS
 from oamlink.core.errors import InputError
 from oamlink.core.settings import Settings
 from oamlink.core.units import Angle, Decibels, DecibelsPerKm, Length, LengthOrInfinite, show
 
-MAX_PORTS = 64
 MAX_ATOMS = 4096
 MAX_BYTES = 8e9
 BENCH_FOCAL_LENGTH, BENCH_DIAMETER = 0.2, 0.0254
@@ -290,6 +290,11 @@ class Optics(Settings):
     def is_random(self) -> bool:
         """Whether realisations differ from each other."""
         return self.path.is_turbulent or self.path.jitter > 0 or self.path.transmitter_jitter > 0
+
+    def aligned(self, distance: float, wavelength: float) -> Self:
+        """The same telescopes at this wavelength, facing each other across still air."""
+        path = OpticalPath(distance=distance)
+        return self.model_copy(update={"path": path, "wavelength": wavelength})
 
     def sized(self, waist: float, wavelength: float | None = None) -> Self:
         """A copy whose telescopes have their sizes, for ports of this waist at this wavelength."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from oamlink.channels.settings import OpticalPath, Optics, Port
+from oamlink.channels.settings import Optics, Port
 from oamlink.channels.terminal import Footprint
 from oamlink.core.cache import cached
 from oamlink.core.errors import InputError, suggest
@@ -123,9 +123,7 @@ def _optimized(
         start = design("designed", settings, ports, optics, seed, workers).phases(workers)
     # Only what shapes the atoms may key the cache.
     distance = optics.path.distance if wishes.distance is None else wishes.distance
-    aligned = optics.sized(plan.waist, plan.wavelength).model_copy(
-        update={"path": OpticalPath(distance=distance), "wavelength": plan.wavelength}
-    )
+    aligned = optics.sized(plan.waist, plan.wavelength).aligned(distance, plan.wavelength)
     rules = settings.model_dump(include={"network", "min_feature", "min_gap"})
     shaping = MetasurfaceSettings(**rules, optimize=wishes.shaping)
     bare = tuple(port.model_copy(update={"launch_offset": 0.0}) for port in placed.ports)

@@ -10,7 +10,7 @@ import xarray as xr
 from oamlink.channels import beams, train
 from oamlink.channels.coupling import Coupling
 from oamlink.channels.multiplexer import Modes
-from oamlink.channels.settings import OpticalPath, Optics, Ports
+from oamlink.channels.settings import Optics, Ports
 from oamlink.core.cache import cached, fingerprint
 from oamlink.core.errors import InputError
 from oamlink.core.workers import Workers
@@ -47,9 +47,9 @@ class Setup:
     @property
     def design_inputs(self) -> tuple[SurfaceKind, MetasurfaceSettings, Ports, Optics, int]:
         """What the design depends on, so that a sweep over the path designs once."""
-        path = OpticalPath(distance=self.optics.path.distance if self.kind == "optimized" else 0.0)
+        distance = self.optics.path.distance if self.kind == "optimized" else 0.0
         wavelength = self.metasurface.design_wavelength or self.optics.wavelength
-        aligned = self.optics.model_copy(update={"path": path, "wavelength": wavelength})
+        aligned = self.optics.aligned(distance, wavelength)
         kind = cast(SurfaceKind, self.kind)
         return kind, self.metasurface, self.scenario.ports, aligned, self.scenario.seed
 

@@ -9,14 +9,13 @@ import numpy as np
 
 from oamlink.channels.field import Floats, Grid
 from oamlink.channels.multiplexer import check_ports
-from oamlink.channels.settings import PORT_SEPARATION, Optics, Port, check_modes
+from oamlink.channels.settings import MAX_BYTES, PORT_SEPARATION, Optics, Port, check_modes
 from oamlink.core.errors import InputError
 from oamlink.core.units import show
 from oamlink.designer.blueprint import Blueprint
 from oamlink.designer.materials import refractive_index
 from oamlink.designer.settings import MetasurfaceSettings
 
-MAX_BYTES = 8e9
 # A spot that has to be narrowed takes this share of the surface, or of the widest that would fit.
 _SPOT, _OF_WIDEST = 0.1, 0.8
 # In waists: between neighbouring spots, and from a spot to the edge of the surface.

@@ -8,7 +8,7 @@ import xarray as xr
 from oamlink.channels import train
 from oamlink.channels.coupling import crosstalk_db, loss_db
 from oamlink.channels.field import Complex
-from oamlink.channels.settings import OpticalPath, Optics
+from oamlink.channels.settings import Optics
 from oamlink.core.cache import cached
 from oamlink.core.errors import InputError
 from oamlink.core.workers import SERIAL, Workers
@@ -34,12 +34,8 @@ def assess(
 
     Only the distance is taken from the path. Equal seeds give every design the same draws.
     """
-    optics = optics.sized(surface.waist, surface.wavelength).model_copy(
-        update={
-            "path": OpticalPath(distance=optics.path.distance),
-            "wavelength": surface.wavelength,
-        }
-    )
+    sized = optics.sized(surface.waist, surface.wavelength)
+    optics = sized.aligned(optics.path.distance, surface.wavelength)
     found = _over_apertures(surface, optics, workers)
     if not tolerance.is_given:
         return found

@@ -185,9 +185,8 @@ def _parse_toml(text: str) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         hint = 'text and quantities go in straight double quotes, as in distance = "2 m"'
         at = re.search(r"line (\d+)", str(error))
-        line = (
-            ascii(text.split("\n")[int(at[1]) - 1]) if at else "the last line"
-        )  # shows odd spaces
+        # In ASCII, so that a no-break space or a curly quote shows.
+        line = ascii(text.split("\n")[int(at[1]) - 1]) if at else "the last line"
         raise InputError(f"not valid TOML: {error} in {line:.120}; {hint}") from None
 
 

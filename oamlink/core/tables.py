@@ -32,7 +32,7 @@ _SUPERSCRIPTS = re.compile("([⁻⁺]?[⁰¹²³⁴-⁹]+)")
 _COMMENT = re.compile(r'^[ \t]*("?)(?!#N/A|#[A-Z/0]+[!?])[#%][#% ]*')
 _WORD = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^()\[\]]*[)\]])?)')
 _UNIT_THEN_TITLE = re.compile(r"( \([^()]*\)) (?=[^\s(])")
-_SUMMARIES = {"total", "sum", "mean", "average"}
+SUMMARIES = {"total", "sum", "mean", "average"}
 
 
 @dataclass(frozen=True)
@@ -196,7 +196,7 @@ def _group(rows: list[_Row], lines: Sequence[str], separator: str) -> list[_Bloc
     for row in rows[start:]:
         if not _holds_numbers(row):
             above.append(row)
-        elif row.cells[0].lower().rstrip(":") not in _SUMMARIES:
+        elif row.cells[0].lower().rstrip(":") not in SUMMARIES:
             if above or not blocks:
                 # A remark among the rows is no header, unless this file's headers look like that.
                 choices = [text for text in above if not blocks or text.comment == commented]

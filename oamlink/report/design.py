@@ -24,18 +24,10 @@ from oamlink.report.style import (
     new_figure,
     plain,
 )
-from oamlink.report.table import Table, port_labels
+from oamlink.report.table import Table, port_labels, variants_with
 
 _TILES_ACROSS = 4
 _CREDIBLE_DEGREES = 20.5
-
-
-def _variants(result: xr.Dataset, having: str) -> Iterator[tuple[str, xr.Dataset]]:
-    """Each variant for which a variable is not all NaN."""
-    for name in result["variant"].values if having in result else ():
-        one = result.sel(variant=name)
-        if one[having].notnull().any():
-            yield str(name), one
 
 
 def _values(one: xr.Dataset, name: str, *dims: str) -> Any:
@@ -77,7 +69,7 @@ def draw_phase_maps(result: xr.Dataset) -> Figure:
     """Every plane and polarisation of every variant, as tiles on one pair of axes."""
     used = sorted({"xy".index(name) for name in result["polarization"].values})
     tiles = []
-    for name, one in _variants(result, "phase_map"):
+    for name, one in variants_with(result, "phase_map"):
         maps = _values(one, "phase_map", "plane", "axis", "atom_row", "atom_column")
         size = f"{maps.shape[-1] * float(one['period']) * 1e6:.0f} µm"
         for plane, pair in enumerate(maps):
@@ -105,7 +97,7 @@ def draw_phase_maps(result: xr.Dataset) -> Figure:
 
 def draw_atoms(result: xr.Dataset) -> Figure:
     """The atoms at the centre of each variant that has any."""
-    variants = list(_variants(result, "patch_length"))
+    variants = list(variants_with(result, "patch_length"))
     figure, axes = _panels(len(variants), 1)
     for axis, (name, one) in zip(axes, variants, strict=True):
         parts = (f"patch_{part}" for part in ("length", "width", "angle"))
@@ -128,7 +120,7 @@ def draw_atoms(result: xr.Dataset) -> Figure:
 
 def draw_levels(result: xr.Dataset) -> Figure:
     """Each pair of target phases, joined to what the solver finds for its atom."""
-    variants = list(_variants(result, "target_phase"))
+    variants = list(variants_with(result, "target_phase"))
     figure, axes = _panels(len(variants), 1, 0.8)
     for axis, (name, one) in zip(axes, variants, strict=True):
         target = _values(one, "target_phase", "target", "axis")
@@ -167,7 +159,7 @@ def draw_levels(result: xr.Dataset) -> Figure:
 
 def draw_search(result: xr.Dataset) -> Figure:
     """Fitness by generation. A target that has stopped keeps its last value."""
-    variants = list(_variants(result, "search_best"))
+    variants = list(variants_with(result, "search_best"))
     figure, axes = _panels(len(variants), 0.75)
     for axis, (name, one) in zip(axes, variants, strict=True):
         best, mean = (
@@ -240,7 +232,7 @@ def tables(result: xr.Dataset) -> list[Table]:
 
 
 def _surfaces(result: xr.Dataset) -> Iterator[dict[str, Any]]:
-    for name, one in _variants(result, "distinct_atoms"):
+    for name, one in variants_with(result, "distinct_atoms"):
         row = {
             "variant": name,
             "atoms": f"{int(one['planes'])} x {int(one['atoms_per_side'])}²",
@@ -260,7 +252,7 @@ def _surfaces(result: xr.Dataset) -> Iterator[dict[str, Any]]:
 def _ports(result: xr.Dataset) -> Iterator[dict[str, Any]]:
     """A column for each distinct way of placing the ports."""
     columns: dict[tuple[str, ...], list[str]] = {}
-    for name, one in _variants(result, "period"):
+    for name, one in variants_with(result, "period"):
         positions = one["port_position"].transpose("port", "axis").values * 1e6
         places = tuple(
             f"{np.degrees(angle):.2f}°" if np.isnan(x) else f"({x:.1f}, {y:.1f}) µm"
@@ -273,7 +265,7 @@ def _ports(result: xr.Dataset) -> Iterator[dict[str, Any]]:
 
 
 def _misses(result: xr.Dataset) -> Iterator[dict[str, Any]]:
-    for name, one in _variants(result, "target_phase"):
+    for name, one in variants_with(result, "target_phase"):
         phases = (
             _values(one, f"{kind}_phase", "target", "axis") for kind in ("target", "achieved")
         )
@@ -288,7 +280,7 @@ def _misses(result: xr.Dataset) -> Iterator[dict[str, Any]]:
 
 
 def _ghosts(result: xr.Dataset) -> Iterator[dict[str, Any]]:
-    for name, one in _variants(result, "ghost_db"):
+    for name, one in variants_with(result, "ghost_db"):
         for port, rank in np.argwhere(one["ghost_db"].transpose("port", "ghost").notnull().values):
             ghost = one.isel(port=port, ghost=rank)
             terms = sorted(
@@ -308,7 +300,7 @@ def _ghosts(result: xr.Dataset) -> Iterator[dict[str, Any]]:
 def assumptions(result: xr.Dataset) -> list[str]:
     """The limits of the model of a metasurface."""
     notes = []
-    if any(_variants(result, "distinct_atoms")):
+    if any(variants_with(result, "distinct_atoms")):
         notes.append(
             "Each atom is a point sample of the Jones map, and responds as it would in its own "
             "periodic array at normal incidence. Coupling between unlike neighbours is left out."
@@ -320,7 +312,7 @@ def assumptions(result: xr.Dataset) -> list[str]:
                 f"The atoms' response at normal incidence is used for ports that arrive at up to "
                 f"{steepest:.0f} degrees{doubt}."
             )
-    for name, one in _variants(result, "target_phase"):
+    for name, one in variants_with(result, "target_phase"):
         target, achieved = (
             _values(one, f"{k}_phase", "target", "axis") for k in ("target", "achieved")
         )

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from oamlink.core.units import show
 from oamlink.report.overview import needed_dbm, worst
 from oamlink.report.style import COLORS, LINES, Plot, new_figure, plain
-from oamlink.report.table import Table
+from oamlink.report.table import Table, variants_with
 
 _LOSS, _CROSSTALK = "worst port's loss (dB)", "worst port's crosstalk (dB)"
 _CREDIBLE_DEGREES, _PURE = 25, 0.9
@@ -22,11 +22,10 @@ _SHARE = 0.9  # of the draws, for the table's second column of each kind
 
 def _having(result: xr.Dataset, name: str) -> Iterator[tuple[str, xr.Dataset, dict[str, Any]]]:
     """Each variant that has this variable, and a look that is its own in every figure."""
-    for index, variant in enumerate(result["variant"].values if name in result else ()):
-        one = result.sel(variant=variant)
-        if one[name].notnull().any():
-            look = {"color": COLORS[index % len(COLORS)], "ls": LINES[index % len(LINES)]}
-            yield str(variant), one, look | {"label": plain(variant)}
+    for variant, one in variants_with(result, name):
+        index = list(result["variant"].values).index(variant)
+        look = {"color": COLORS[index % len(COLORS)], "ls": LINES[index % len(LINES)]}
+        yield variant, one, look | {"label": plain(variant)}
 
 
 def _finished(figure: Figure, axes: list[Axes]) -> Figure:

@@ -1,6 +1,7 @@
 """Tables as the terminal and the page show them. Nothing here needs matplotlib."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pandas as pd
@@ -33,6 +34,14 @@ def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:z.2f}" if math.isfinite(value) else "–"
     return "–" if value is None else str(value)
+
+
+def variants_with(result: xr.Dataset, having: str) -> Iterator[tuple[str, xr.Dataset]]:
+    """Each variant for which a variable is not all NaN."""
+    for name in result["variant"].values if having in result else ():
+        one = result.sel(variant=name)
+        if one[having].notnull().any():
+            yield str(name), one
 
 
 def port_labels(result: xr.Dataset) -> list[str]:

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oamlink.channels.coupling import Coupling
+from oamlink.channels.coupling import MAX_PORTS, Coupling
 from oamlink.core.columns import Column, is_number, plain, split_title
 from oamlink.core.errors import InputError
-from oamlink.core.tables import Table, read_table
+from oamlink.core.tables import SUMMARIES, Table, read_table
 from oamlink.core.units import UNITS
 from oamlink.transceiver.couplings import PowerCoupling, checked
-from oamlink.transceiver.settings import MAX_PORTS, Measured, Transceiver
+from oamlink.transceiver.settings import Measured, Transceiver
 from oamlink.transceiver.sheets import has_numbers, titled_by_first_row, words
 
 _RX = ("rx", "receiver", "received", "output", "out", "to", "demux", "detected")
@@ -26,7 +26,6 @@ _RX_TITLES, _TX_TITLES = (
     for ends in (_RX, _TX)
 )
 _AMPLITUDES = {"amplitude", "magnitude", "abs", "h"}
-_SUMMARIES = {"total", "sum", "mean", "average"}
 _POWERS = {"linear": 1.0, "%": 0.01} | {unit: float(size) for unit, size in UNITS["power"].items()}
 
 
@@ -145,7 +144,7 @@ def _from_grid(table: Table, rows_are: str | None) -> tuple[Sequence[Column], np
 
 def _labels_and_values(table: Table) -> tuple[list[Column], list[Column]]:
     """The columns that label the matrix, and its own. Remarks and totals are dropped."""
-    columns = [column for column in table.columns if column.name not in _SUMMARIES]
+    columns = [column for column in table.columns if column.name not in SUMMARIES]
     numeric = [index for index, column in enumerate(columns) if has_numbers(column)]
     if not numeric:
         _check_size(table, 0, 0)

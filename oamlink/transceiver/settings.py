@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from oamlink.channels.coupling import MAX_PORTS
 from oamlink.core.errors import InputError
 from oamlink.core.settings import InputFile, Settings
 from oamlink.core.units import (
@@ -20,7 +21,6 @@ from oamlink.core.units import (
     show,
 )
 
-MAX_PORTS = 64
 MAX_POWERS = 501
 MAX_BITS = 10**13
 MAX_DELAY_SYMBOLS = 4000
