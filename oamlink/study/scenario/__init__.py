@@ -23,7 +23,8 @@ from oamlink.core.units import Decibels, Frequency
 from oamlink.designer.settings import Fabrication, MetasurfaceSettings
 from oamlink.study.scenario.axes import MAX_POINTS, Axes, Axis, read_axes, resolve_axes
 from oamlink.study.scenario.compare import Variant, idle_in_metasurface, idle_in_ports
-from oamlink.transceiver.settings import BerSettings, Measured, Transceiver
+from oamlink.transceiver.settings import BerSettings, Transceiver
+from oamlink.transceiver.settings.measured import Measured
 
 FORMAT = 1
 FOLDER = Path(scenarios.__file__).parent

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from oamlink.core.kernels import kernel
-from oamlink.transceiver.settings import CountEngine
+from oamlink.transceiver.settings.ber import CountEngine
 from oamlink.transceiver.symbols.mimo import Decisions
 from oamlink.transceiver.symbols.modem import Complexes, Floats, Integers, Modem
 

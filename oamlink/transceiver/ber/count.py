@@ -13,7 +13,8 @@ from oamlink.core.errors import InputError
 from oamlink.transceiver.ber import monte_carlo
 from oamlink.transceiver.ber.intervals import count_interval, mean_interval
 from oamlink.transceiver.direct import IntensityChannel, IntensityCounter
-from oamlink.transceiver.settings import MAX_BITS, BerSettings, CountEngine, Equalizer, Phases
+from oamlink.transceiver.settings import BerSettings, Equalizer, Phases
+from oamlink.transceiver.settings.ber import MAX_BITS, CountEngine
 from oamlink.transceiver.symbols.mimo import Decisions, channel_for
 from oamlink.transceiver.symbols.modem import Floats, Integers, commpy_modem
 

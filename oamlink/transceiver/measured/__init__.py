@@ -14,7 +14,8 @@ from oamlink.core.errors import InputError
 from oamlink.core.tables import SUMMARIES, Table, read_table
 from oamlink.core.tables.columns import Column, is_number, plain, split_title, words
 from oamlink.core.units import UNITS
-from oamlink.transceiver.settings import Measured, Transceiver
+from oamlink.transceiver.settings import Transceiver
+from oamlink.transceiver.settings.measured import Measured
 from oamlink.transceiver.symbols.couplings import PowerCoupling, checked
 
 _RX = ("rx", "receiver", "received", "output", "out", "to", "demux", "detected")

@@ -5,7 +5,8 @@ import math
 from scipy.constants import Planck, elementary_charge, speed_of_light
 
 from oamlink.core.errors import InputError
-from oamlink.transceiver.settings import Preamplifier, Receiver
+from oamlink.transceiver.settings import Receiver
+from oamlink.transceiver.settings.receiver import Preamplifier
 
 OSNR_BANDWIDTH = 12.5e9  # 0.1 nm at 1550 nm
 

@@ -5,7 +5,8 @@ from scipy.constants import c, e, h
 from oamlink.core.errors import InputError
 from oamlink.transceiver.detect import detect
 from oamlink.transceiver.detect.symbols import noise_dbm
-from oamlink.transceiver.settings import BerSettings, Preamplifier, Receiver, Transceiver
+from oamlink.transceiver.settings import BerSettings, Receiver, Transceiver
+from oamlink.transceiver.settings.receiver import Preamplifier
 
 SHOT_LIMIT_DBM = -46.42
 QUIET = {"thermal_noise": 0, "intensity_noise": -400}

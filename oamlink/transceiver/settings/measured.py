@@ -1,0 +1,66 @@
+"""The `[measured]` table of a scenario."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from oamlink.channels.coupling import MAX_PORTS
+from oamlink.core.errors import InputError
+from oamlink.core.settings import InputFile, Settings
+from oamlink.core.units import (
+    Decibels,
+)
+from oamlink.transceiver.settings.ber import Power
+
+
+class Measured(Settings):
+    """Laboratory data: a coupling that replaces the optics, BER points to overlay, or both.
+
+    Examples
+    --------
+    >>> from oamlink.transceiver import Measured
+    >>> Measured(crosstalk=["-23 dB", "-20 dB"]).replaces_optics
+    True
+    """
+
+    matrix: InputFile | None = Field(None, description="A crosstalk matrix, as delimited text.")
+    unit: Literal["dB", "linear", "amplitude"] | None = Field(
+        None, description="Of the matrix: dB or linear power, or amplitude; else as the file says."
+    )
+    rows: Literal["rx", "tx"] | None = Field(
+        None, description="What the matrix's rows are; else as its labels say, or receivers."
+    )
+    crosstalk: tuple[Annotated[Decibels, Field(ge=-200, le=30)], ...] = Field(
+        (),
+        max_length=MAX_PORTS,
+        description="In place of a matrix: each port's crosstalk, shared equally by the others.",
+    )
+    launch: Power | None = Field(
+        None, description="The power launched into each port, for a matrix of received powers."
+    )
+    normalize: bool = Field(
+        False,
+        description="Scale a matrix whose level is arbitrary, so that its strongest path is "
+        "lossless.",
+    )
+    ber: InputFile | None = Field(None, description="Measured BER against received power.")
+
+    @property
+    def replaces_optics(self) -> bool:
+        """Whether there is a coupling here."""
+        return self.matrix is not None or bool(self.crosstalk)
+
+    @model_validator(mode="after")
+    def _one_coupling(self) -> Self:
+        if self.matrix is not None and self.crosstalk:
+            raise InputError(
+                "matrix and crosstalk both give the coupling: keep one (crosstalk = [] drops it)"
+            )
+        if len(self.crosstalk) == 1:
+            raise InputError("one port has no crosstalk: give a value for each of two or more")
+        described = self.unit or self.rows or self.launch is not None or self.normalize
+        if self.matrix is None and described:
+            raise InputError(
+                "unit, rows, launch and normalize describe a matrix file: give matrix too"
+            )
+        return self
