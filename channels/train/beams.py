@@ -1,7 +1,7 @@
 """Each port's launched beam: its OAM spectrum and purity, and pictures of it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,7 +24,8 @@ from oamlink.channels.train.sampling import Sampling
 
 _EXTRA_CHARGES = 4  # in the spectrum, beyond the ports' own on each side
 _SLIGHT_SAG = 0.05  # times the order: less curvature lowers a purity by under 0.1%
-_SIZES_TRIED = 3  # of a mode, on each side of a first guess, before the best is refined
+_LEAST_SIZES = 3  # of a mode that are tried on each side of a first guess; the best is refined
+_MISJUDGED = 0.3  # the logarithm of the most by which stray light spoils that guess
 PICTURE = 96
 _PICTURED_SHARE = 0.8  # of the widest beam's power lies within a picture's inscribed circle
 # The cylindrical lens's focal length over the beam's Rayleigh range: short enough for dark
@@ -119,15 +120,20 @@ class _Launch:
         strongest = np.flatnonzero(own)[np.argmax(self.powers[own])]
         flat: Complex = np.asarray(fields * self.rim)
         waist = fitted_waist(np.abs(self.fields[strongest]) ** 2 * self.rim, self.grid, mode)
-        held = _power_in_mode(flat, mode, self.grid, self.radius, waist)
-        # A beam from the focal plane has its waist a focal length beyond the lens, so it converges
-        # here. For a high order even a slight curvature would hide the mode.
-        ratio = self.source.wavelength * self.end.focal_length / (math.pi * waist**2)
-        sag = math.tan(math.asin(min(2 * ratio, 1)) / 2)  # in radians, one waist from the axis
-        if sag * (mode.order + 1) > _SLIGHT_SAG:
-            flat = flat * np.exp(1j * sag * (self.grid.radius / waist) ** 2)
-            held = max(held, _power_in_mode(flat, mode, self.grid, self.radius, waist))
+        held = _power_in_mode(flat, mode, self.grid, self.radius, waist, lambda _: 0.0)
+        if self._curvature(waist) * waist**2 * (mode.order + 1) > _SLIGHT_SAG:
+            curved = _power_in_mode(flat, mode, self.grid, self.radius, waist, self._curvature)
+            held = max(held, curved)
         return held / power
+
+    def _curvature(self, waist: float) -> float:
+        """In radians per square metre, of a beam from the focal plane that has this size here.
+
+        Its own waist lies a focal length beyond the lens, so it converges. For a high order even a
+        slight curvature would hide the mode.
+        """
+        ratio = self.source.wavelength * self.end.focal_length / (math.pi * waist**2)
+        return math.tan(math.asin(min(2 * ratio, 1)) / 2) / waist**2
 
     def _radius_holding(self, k: int, share: float) -> float:
         return radius_holding(np.abs(self.fields[k]) ** 2 * self.rim, self.grid, share)
@@ -168,25 +174,44 @@ def fitted_waist(intensity: Floats, grid: Grid, mode: Mode) -> float:
     return radius_holding(intensity, grid, 0.5) / radius_holding(own, fine, 0.5)
 
 
-def _power_in_mode(fields: Complex, mode: Mode, grid: Grid, radius: float, waist: float) -> float:
-    """The power in a mode cut at `radius`, at the size near `waist` that fits best."""
+def _power_in_mode(
+    fields: Complex,
+    mode: Mode,
+    grid: Grid,
+    radius: float,
+    waist: float,
+    curvature: Callable[[float], float],
+) -> float:
+    """The power in a mode cut at `radius`, at the size near `waist` that fits best.
+
+    The mode converges with the `curvature` that goes with each size.
+    """
     coarse = common_grid([mode])
-    held = Points.on(coarse).resample(fields, grid.pitch / waist)
+    flattened = fields * _bowl(grid, curvature(waist))
+    held = Points.on(coarse).resample(flattened, grid.pitch / waist)
     rim = elements.pupil(coarse, 2 * radius / waist)
 
     def missed(log_size: float) -> float:
-        beam = mode.beam(Points.on(coarse, math.exp(log_size)))
+        size = math.exp(log_size)
+        left = (curvature(waist) - curvature(waist * size)) * waist**2
+        beam = mode.beam(Points.on(coarse, size)) * _bowl(coarse, left)
         parts = np.sum(beam.conj() * held, axis=(-2, -1))
         overlap = np.linalg.norm(parts.sum() if mode.is_vector else parts) * coarse.pitch * waist
         return -float(overlap**2 / np.vdot(beam, beam * rim).real)
 
     step = 0.7 / (mode.order + 4)  # the overlap of a high order falls quickly with its size
-    best = min(step * np.arange(-_SIZES_TRIED, _SIZES_TRIED + 1), key=missed)
+    tried = max(math.ceil(_MISJUDGED / step), _LEAST_SIZES)
+    best = min(step * np.arange(-tried, tried + 1), key=missed)
     return -float(
         scipy.optimize.minimize_scalar(
             missed, bounds=(best - step, best + step), options={"xatol": step / 300}
         ).fun
     )
+
+
+def _bowl(grid: Grid, curvature: float) -> Complex:
+    """exp(i curvature r^2)."""
+    return np.asarray(np.exp(1j * curvature * grid.x**2) * np.exp(1j * curvature * grid.y**2))
 
 
 def charges_around(ports: Sequence[Port], extra: int) -> NDArray[np.intp]:

@@ -1,6 +1,7 @@
 """Each built-in kind of mode, against closed forms and quadrature."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from pytest import approx
 from scipy import integrate, special
 
 from oamlink import InputError, Scenario
-from oamlink.channels import Grid, Modes, Optics, Points, Port, couple, laguerre_gauss
+from oamlink.channels import Device, Grid, Modes, Optics, Points, Port, couple, laguerre_gauss
 from oamlink.channels.modes.base import Mode, common_grid
 from oamlink.channels.modes.series import GRID, HermiteSeries
 from oamlink.channels.settings.port_sets import gram_matrix
@@ -167,3 +168,25 @@ def test_polarisations_are_checked_for_overlap_and_swept_by_name_or_angle():
     assert named.labels == ["x", "left", "30 deg"]
     (angles,) = Scenario(ports=[{"charge": 1}], sweep={key: ["0 deg", "90 deg"]}).axes
     assert angles.numbers == approx((0, math.pi / 2))
+
+
+@dataclass(frozen=True)
+class WithStrayLight(Device):
+    """Each mode with a fifth of its power in a wide ring, of a charge that it has none of."""
+
+    ports: tuple
+    waist: float = 260e-6
+    grid = Grid(384, 16e-6)
+
+    def leaving(self, port, wavelength):
+        points = Points.on(self.grid, self.waist)
+        ring = Port(charge=60).beam(points)
+        return (0.8**0.5 * self.ports[port].beam(points) + 0.2**0.5 * ring) / self.waist
+
+
+def test_the_purity_of_a_high_order_is_right_when_it_converges_among_stray_light():
+    ports = tuple(Port(hermite=orders) for orders in [(0, 0), (0, 5), (0, 19), (9, 10)])
+    optics = Optics(telescope={"focal_length": 0.5, "diameter": 0.0254})
+    pure = Modes(ports, 260e-6, through_lens=True)
+    assert beams.purity(pure, optics)["purity"].values == approx(1, abs=1e-3)
+    assert beams.purity(WithStrayLight(ports), optics)["purity"].values == approx(0.8, abs=5e-3)
