@@ -11,7 +11,11 @@ from oamlink.core.errors import InputError, suggest
 from oamlink.core.workers import SERIAL, Workers
 from oamlink.designer.cell.model import check_span
 from oamlink.designer.optimize.arrangement import arrange
-from oamlink.designer.optimize.constraints import check_optimization, rounds_of_correction
+from oamlink.designer.optimize.constraints import (
+    check_optimization,
+    counts_seams,
+    rounds_of_correction,
+)
 from oamlink.designer.optimize.many_modes.triangle import Triangle
 from oamlink.designer.phase.polarization import entries_of, needs_turned_atoms
 from oamlink.designer.search.coverage import phase_coverage
@@ -172,6 +176,7 @@ def _optimized(
         aligned,
         shaping,
         start,
+        counts_seams(spec, placed),
         seed if shaping.optimize.tolerance.is_given else 0,
         workers,
     )

@@ -1,18 +1,23 @@
 """What a full-wave solve can take, and how long it needs, from sizes alone."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from oamlink.channels.settings import Port
 from oamlink.core.errors import InputError
 from oamlink.core.units import show
 from oamlink.designer.cell import Cell
 from oamlink.designer.cell.materials import refractive_index
+from oamlink.designer.phase.polarization import needs_turned_atoms
 
 MARGIN = 24  # sites between a surface and its copies, in the periodic patch that speeds its solve
+PATCH = 40  # atoms a side, of a sample of a surface
+KEPT_BYTES = 1.6e9  # the true coupling of all sites is kept if it is no larger than this
 _MOST_BYTES = 8e9
 _VECTORS = 20  # of one beam's fields on the atoms, that a solve holds at once
 _SECONDS_AN_ENTRY = 3.5e-8  # for one moment of one site of one beam in one step
-_OPTIMIZED_ATOMS = 4000  # about how many distinct ones a large optimised design has
+_SEARCHED_ATOMS, _OPTIMIZED_ATOMS = 64, 4000  # about how many distinct ones a large design has
 _MOST_DEPTH = 20  # periods of atom and films
 _LEAST_PERIOD = 1 / 20  # of the wavelength
 
@@ -86,13 +91,10 @@ def seconds(
     wavelength: float,
     sites: int,
     planes: int,
-    beams: int,
-    atoms: int = 64,
-    turned: bool = False,
+    ports: Sequence[Port],
+    is_optimized: bool = False,
 ) -> float:
-    """About how long two cores take to solve a device of so many distinct `atoms`, with set-up.
-
-    Atoms that are `turned` each their own way cannot be interpolated, and are all solved.
+    """About how long two cores take to solve a device of `planes` surfaces, with set-up.
 
     It is infinite for one that the solver cannot take. It depends on sizes and not on the machine,
     so that a choice made from it is the same everywhere.
@@ -102,14 +104,11 @@ def seconds(
     except InputError:
         return math.inf
     work, padded = _usual_work(cell, wavelength), (math.sqrt(sites) + MARGIN) ** 2
-    solves = planes * padded * work.moments * (beams * work.steps + 2 * work.moments)
-    solved = atoms if turned else min(atoms, work.most_atoms)
+    solves = planes * padded * work.moments * (len(ports) * work.steps + 2 * work.moments)
+    atoms = min(sites * planes / 4, _OPTIMIZED_ATOMS) if is_optimized else _SEARCHED_ATOMS
+    # Atoms that are turned each their own way cannot be interpolated, and are all solved.
+    solved = atoms if needs_turned_atoms(ports) else min(atoms, work.most_atoms)
     return work.set_up + work.atom * solved + _SECONDS_AN_ENTRY * solves
-
-
-def optimized_atoms(sites: int) -> int:
-    """About how many distinct atoms an optimised design has on this many sites."""
-    return min(sites // 4, _OPTIMIZED_ATOMS)
 
 
 @dataclass(frozen=True)

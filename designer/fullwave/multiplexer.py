@@ -70,11 +70,12 @@ def through_train(
 def solve_train(local: Multiplexer, cell: Cell, atoms: Atoms, wavelength: float) -> Passage:
     """Every port's light through the surfaces of `local`, each solved as a whole."""
     incidence = assembled(local.assembly, local.spacing, local.mirror).incidence
+    uses = np.bincount(atoms.index.ravel(), minlength=len(atoms.shapes))
     powers, differences, intensities, residuals, steps = [], [], [], [], []
 
     def cross(plane: int, arriving: Field) -> Complex:
         surface = FullWaveSurface(
-            cell=cell, shapes=atoms.shapes, index=atoms.index[plane], incidence=incidence
+            cell=cell, shapes=atoms.shapes, index=atoms.index[plane], uses=uses, incidence=incidence
         )
         found = surface.solve(arriving)
         before, onward = (_power(values) for values in (arriving, found.leaving))

@@ -9,12 +9,13 @@ from scipy import fft
 from oamlink.channels.field import Complex, Field
 from oamlink.channels.multiplexer import Multiplexer
 from oamlink.core.cache import cached
+from oamlink.designer.cell.geometry import Real
+from oamlink.designer.fullwave.limits import PATCH
 from oamlink.designer.fullwave.multiplexer import through_train
 from oamlink.designer.fullwave.surface import FullWaveSurface
 from oamlink.designer.solver.stack import Matrix
 from oamlink.designer.surface.metasurface import Atoms, Metasurface
 
-PATCH = 40  # atoms a side
 _MOST_PORTS, _PATCHES = 4, 12
 _TOLERANCE = 0.02  # the patches differ from one another by far more than this leaves
 
@@ -74,7 +75,7 @@ def _compare(
     surface: Metasurface, plane: int, arriving: Field, wanted: Complex, rng: np.random.Generator
 ) -> tuple[float, float]:
     """On one patch: the useful amplitude over the local model's, and the squared field error."""
-    assert surface.atoms and surface.catalog.cell
+    assert surface.atoms
     intensity = (np.abs(arriving.values[0]) ** 2).sum(axis=0, dtype=float)
     drawn = rng.choice(intensity.size, p=intensity.ravel() / intensity.sum())
     middle = (np.array(np.unravel_index(drawn, intensity.shape)) + 0.5) / intensity.shape
@@ -83,21 +84,42 @@ def _compare(
     patch = replace(surface, atoms=atoms, phase=None)
     middle = np.array([(part.start + part.stop) / 2 for part in sites]) / surface.shape[1:]
     points = _around(middle, np.minimum(patch.grid.shape, intensity.shape), intensity.shape, 1)
-    # The light fades towards the patch's edges, which the real surface does not have.
-    window = np.outer(*(np.sin(np.pi * (np.arange(n) + 0.5) / n) for n in patch.grid.shape))
-    light = arriving.with_values(arriving.values[..., points[0], points[1]] * window)
-    local = patch.multiplexer(surface.wavelength).surfaces[0].forward(light).values
+    local, solved = _both_models(patch, arriving.values[..., points[0], points[1]])
+    useful = wanted[..., points[0], points[1]] * window(patch.grid.shape)
+    error = np.linalg.norm(solved - local) / np.linalg.norm(local)
+    return float(abs(np.vdot(useful, solved) / np.vdot(useful, local))), float(error) ** 2
+
+
+@cached
+def passed_amplitude(patch: Metasurface, phase: Real) -> float:
+    """A patch's true amplitude over the local model's, from plane waves of x and y.
+
+    It is that of the leaving wave which has this `phase[row, column]` at the sites.
+    """
+    local, solved = _both_models(patch, np.multiply.outer(np.eye(2), np.ones(patch.grid.shape)))
+    wave = patch.sites.to_grid(np.exp(1j * phase)) * window(patch.grid.shape)
+    wanted = np.multiply.outer(np.eye(2), wave)
+    return float(abs(np.vdot(wanted, solved) / np.vdot(wanted, local)))
+
+
+def _both_models(patch: Metasurface, arriving: Matrix) -> tuple[Complex, Complex]:
+    """What leaves a patch by the local model, and by full wave."""
+    assert patch.atoms and patch.catalog.cell
+    light = Field(arriving * window(patch.grid.shape), patch.grid.pitch, patch.wavelength)
     solved = FullWaveSurface(
-        cell=surface.catalog.cell,
-        shapes=atoms.shapes,
-        index=atoms.index[0],
-        incidence=surface.assembled.incidence,
+        cell=patch.catalog.cell,
+        shapes=patch.atoms.shapes,
+        index=patch.atoms.index[0],
+        incidence=patch.assembled.incidence,
         tolerance=_TOLERANCE,
-    ).forward(light)
-    useful = wanted[..., points[0], points[1]] * window
-    error = np.linalg.norm(solved.values - local) / np.linalg.norm(local)
-    ratio = np.vdot(useful, solved.values) / np.vdot(useful, local)
-    return float(abs(ratio)), float(error) ** 2
+    )
+    local = patch.multiplexer(patch.wavelength).surfaces[0]
+    return local.forward(light).values, solved.forward(light).values
+
+
+def window(shape: tuple[int, ...]) -> Matrix:
+    """The amplitude on a patch. It fades towards the edges, which a real surface does not have."""
+    return np.outer(*(np.sin(np.pi * (np.arange(n) + 0.5) / n) for n in shape))
 
 
 def _around(

@@ -90,6 +90,11 @@ class FullWaveSurface(Surface):
     cell: Cell = Key(description="The atoms' family, lattice and layers.")
     shapes: np.ndarray = Key(description="Rows (length, width, angle), in metres and radians.")
     index: np.ndarray = Key(description="The row of `shapes` at each site [row, column].")
+    uses: np.ndarray | None = Key(
+        None,
+        description="How much each row of `shapes` matters; by default, its number of sites."
+        " Surfaces with the same `shapes` and `uses` share the work on their atoms.",
+    )
     incidence: Angle = Key(
         0.0,
         ge=-1.5,
@@ -114,6 +119,8 @@ class FullWaveSurface(Surface):
         whole = shapes.shape[1:] == (3,) and index.ndim == 2 and index.dtype.kind in "iu"
         if not (whole and index.size and index.min() >= 0 and index.max() < len(shapes)):
             raise InputError("give shapes [n, 3], and an index [row, column] from 0 to n - 1")
+        if self._uses.shape != (len(shapes),) or not self._uses.min() >= 0 < self._uses.sum():
+            raise InputError(f"give {len(shapes)} uses, of which none is negative and some not 0")
         return self
 
     def solve(self, fields: Field) -> Scattered:
@@ -146,6 +153,11 @@ class FullWaveSurface(Surface):
         """The rows and columns of the square grid that covers its sites."""
         return self.cell.tiling.lattice.patch(*self.index.shape).grid.shape
 
+    @property
+    def _uses(self) -> Real:
+        sites = np.bincount(self.index.ravel(), minlength=len(self.shapes))
+        return np.asarray(sites if self.uses is None else self.uses, float)
+
     @cached_property
     def _solvers(self) -> dict[float, "SurfaceSolver"]:
         return {}
@@ -170,6 +182,7 @@ class FullWaveSurface(Surface):
                 wavelength,
                 self.shapes.astype(float),
                 self.index,
+                self._uses,
                 self.incidence,
                 (
                     self.tolerance or Accuracy.of(self.cell, wavelength, self.index.size).tolerance,

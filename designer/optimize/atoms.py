@@ -105,9 +105,7 @@ class BestAtoms:
         values = self.table.transmission(self.sizes + bias, wavelength)
         for axis in (2, 3):
             values = (values.roll(1, axis) + 2 * values + values.roll(-1, axis)) / 4
-        wrapped = functional.pad(values, (0, 1, 0, 1), "circular").movedim(0, 1).flatten(1, 2)
-        x, y = (phases * (PHASES / (2 * math.pi))).remainder(PHASES).unbind(1)
-        return interpolated(wrapped, torch.stack([x + splits * (PHASES + 1), y], 1))
+        return at_phases(values, splits, phases)
 
     def choose(self, splits: Tensor, phases: Tensor) -> Tensor:
         """The sizes `[plane, side, y, x]` of the atoms for `phases[plane, polarization, y, x]`."""
@@ -135,13 +133,19 @@ def _entries(splits: Tensor, phases: Tensor) -> Tensor:
     return (splits * PHASES + x) * PHASES + y
 
 
+def at_phases(table: Tensor, splits: Tensor, phases: Tensor) -> Tensor:
+    """`table[split, entry, x phase, y phase]` for each atom, as `[plane, entry, y, x]`."""
+    wrapped = functional.pad(table, (0, 1, 0, 1), "circular").movedim(0, 1).flatten(1, 2)
+    x, y = (phases * (PHASES / (2 * math.pi))).remainder(PHASES).unbind(1)
+    return interpolated(wrapped, torch.stack([x + splits * (PHASES + 1), y], 1))
+
+
 def interpolated(table: Tensor, places: Tensor) -> Tensor:
     """`table[entry, row, column]` at fractional `places[plane, (row, column), y, x]`."""
-    planes, _, rows, columns = places.shape
-    channels = torch.view_as_real(table).movedim(-1, 1).flatten(0, 1)
+    if table.is_complex():
+        parts = interpolated(torch.view_as_real(table).movedim(-1, 1).flatten(0, 1), places)
+        return torch.complex(*parts.unflatten(1, (-1, 2)).unbind(2))
     scale = 2 / (places.new_tensor(table.shape[1:]) - 1).clamp(min=1)
     spots = torch.stack([places[:, n] * scale[n] - 1 for n in (1, 0)], -1)
-    parts = functional.grid_sample(
-        channels.expand(planes, -1, -1, -1), spots, padding_mode="border", align_corners=True
-    )
-    return torch.complex(*parts.view(planes, -1, 2, rows, columns).unbind(2))
+    tables = table.expand(len(places), -1, -1, -1)
+    return functional.grid_sample(tables, spots, padding_mode="border", align_corners=True)

@@ -10,7 +10,7 @@ from oamlink.core.units import show
 from oamlink.designer.catalog import Catalog
 from oamlink.designer.cell.model import Limits, check_span
 from oamlink.designer.fab.fabrication import TRUNCATION
-from oamlink.designer.fullwave.limits import check_surface, optimized_atoms, seconds
+from oamlink.designer.fullwave.limits import PATCH, check_surface, seconds
 from oamlink.designer.models.devices import check_device
 from oamlink.designer.optimize.arrangement import Arrangement
 from oamlink.designer.phase.polarization import needs_turned_atoms
@@ -71,12 +71,24 @@ def rounds_of_correction(spec: Specification, placed: Arrangement) -> int:
         return 0
     if given:
         check_surface(cell, spec.wavelength, sites)
-    if given is not None or settings.model == "local":
+    # On several surfaces the difference between the models moves with the atoms, so little is won.
+    if given is not None or settings.model == "local" or placed.planes > 1:
         return given or 0
-    turned = needs_turned_atoms(placed.ports)
-    atoms = optimized_atoms(sites * placed.planes) if turned else 64  # the others are interpolated
-    solve = seconds(cell, spec.wavelength, sites, placed.planes, len(placed.ports), atoms, turned)
+    solve = seconds(cell, spec.wavelength, sites, 1, placed.ports, is_optimized=True)
     return _USUAL_ROUNDS if (_USUAL_ROUNDS + 1) * solve <= _MOST_SECONDS else 0
+
+
+def counts_seams(spec: Specification, placed: Arrangement) -> bool:
+    """Whether two patches are solved, so that the optimiser can count what seams scatter.
+
+    A single surface is a steep grating, which is all seams, and has no way to avoid them.
+    """
+    cell = spec.catalog.cell
+    if not cell or spec.pitch or spec.settings.model == "local" or placed.planes == 1:
+        return False
+    if placed.triangle or needs_turned_atoms(placed.ports):
+        return False
+    return seconds(cell, spec.wavelength, PATCH**2, 2, placed.ports[:2]) <= _MOST_SECONDS
 
 
 def check_optimization(spec: Specification, port_angle: float, turns: bool) -> None:

@@ -15,7 +15,9 @@ from oamlink.core.cache import MISSING, cached, entry, recall, remember
 from oamlink.core.threads import one_torch_thread
 from oamlink.core.workers import Workers
 from oamlink.designer.catalog import Catalog
+from oamlink.designer.cell.geometry import Real
 from oamlink.designer.fullwave.multiplexer import full_wave
+from oamlink.designer.fullwave.samples import passed_amplitude
 from oamlink.designer.optimize.arrangement import Arrangement
 from oamlink.designer.optimize.correction import Correction
 from oamlink.designer.optimize.descent import DETUNINGS, HISTORY, RADIUS, Descent
@@ -24,6 +26,7 @@ from oamlink.designer.optimize.link.resolutions import Resolutions
 from oamlink.designer.optimize.many_modes.start import triangle_masks
 from oamlink.designer.optimize.matching import match
 from oamlink.designer.optimize.stages.plan import plan_stages
+from oamlink.designer.optimize.stages.seams import Passed
 from oamlink.designer.settings import MetasurfaceSettings
 from oamlink.designer.surface.metasurface import Atoms, sites_of
 from oamlink.designer.surface.record import Design, Record
@@ -39,17 +42,34 @@ def optimized(
     optics: Optics,
     settings: MetasurfaceSettings,
     start: Complex | None,
+    seams: bool,
     seed: int,
     workers: Workers,
 ) -> Design:
     """Optimise for aligned `optics`, from the masks `start[plane, entry, y, x]` of one surface.
 
-    `weights` is only here to key the cache by the shipped network.
+    With `seams`, the light that they scatter counts. `weights` is only here to key the cache by the
+    shipped network.
     """
-    final = entry(optimized, catalog, weights, arrangement, optics, settings, start, seed, workers)
-    checkpoint = final.with_suffix(".unfinished.npz")
+    call = catalog, weights, arrangement, optics, settings, start, seams, seed, workers
+    checkpoint = entry(optimized, *call).with_suffix(".unfinished.npz")
+    design_of = partial(
+        Design,
+        catalog,
+        optics.wavelength,
+        ports=arrangement.ports,
+        spot=arrangement.waist,
+        spacing=arrangement.assembly.spacing,
+        assembly=arrangement.assembly if arrangement.planes > 1 else None,
+        pitch=settings.pitch,
+    )
+
+    def passed(patch: Atoms, phase: Real) -> float:
+        return passed_amplitude(design_of(atoms=patch), phase)
+
     with one_torch_thread():
-        descent = _descent(catalog, arrangement, optics, settings, seed, workers)
+        given = catalog, arrangement, optics, settings, seed, workers
+        descent = _descent(*given, passed if seams else None)
         with workers.progress("Optimising atoms", descent.steps) as advance:
             state = recall(checkpoint)
             if state is MISSING:
@@ -64,16 +84,6 @@ def optimized(
                     remember(checkpoint, descent.state())
                     saved = time.monotonic()
                 advance()
-        design_of = partial(
-            Design,
-            catalog,
-            optics.wavelength,
-            ports=arrangement.ports,
-            spot=arrangement.waist,
-            spacing=arrangement.assembly.spacing,
-            assembly=arrangement.assembly if arrangement.planes > 1 else None,
-            pitch=settings.pitch,
-        )
         values = _corrected(descent, design_of, workers)
         atoms, masks = descent.stage.finished(values, optics.wavelength)
         deflection = largest_deflection(*descent.links.seen(masks, is_exact=True))
@@ -106,6 +116,7 @@ def _descent(
     settings: MetasurfaceSettings,
     seed: int,
     workers: Workers,
+    passed: Passed | None,
 ) -> Descent:
     options, wavelength, model = settings.optimize, optics.wavelength, None
     if not settings.pitch:
@@ -117,7 +128,7 @@ def _descent(
         arrangement, optics, sites, options.device, (RADIUS * tilt, RADIUS * offset)
     )
     wavelengths = {wavelength + sign * band * share for share in DETUNINGS for sign in (1, 0, -1)}
-    stages = plan_stages(catalog, model, links, settings, wavelengths)
+    stages = plan_stages(catalog, model, links, settings, wavelengths, passed)
     return Descent(stages, links, options, (model or catalog).limits.step, seed)
 
 

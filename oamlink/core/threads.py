@@ -4,18 +4,30 @@ Idle threads of BLAS and torch spin while they wait, which slows any other work 
 one thread, sums also run in one order, so results do not depend on the number of cores.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
+from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  # scipy has a BLAS of its own, which must be loaded to be found
 from threadpoolctl import ThreadpoolController
 
+from oamlink.core.workers import thread_count
+
+T = TypeVar("T")
+R = TypeVar("R")
 _POOLS = ThreadpoolController()  # finding the libraries takes longer than solving a small atom
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
     """Run numpy's and scipy's linear algebra on one thread."""
     return _POOLS.limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
+
+
+def on_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """`function` of each item, a core each, for items that are mostly linear algebra."""
+    with one_blas_thread(), ThreadPoolExecutor(thread_count()) as pool:
+        return list(pool.map(function, items))
 
 
 @contextmanager

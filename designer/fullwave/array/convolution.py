@@ -38,22 +38,27 @@ def stagger(row_step: complex, kx: Real, rows: int, device: torch.device) -> Ten
 
 
 class Convolution:
-    """A coupling on a periodic patch of `size` (columns, rows). It may `keep` its matrices."""
+    """A coupling on a periodic patch of `size` (columns, rows).
+
+    It may `keep` its matrices from their first use on.
+    """
 
     def __init__(
         self, coupling: Coupling, size: tuple[int, int], matrices: Matrices, keep: bool
     ) -> None:
-        self.size, self.matrices, self.device = size, matrices, coupling.device
+        self.size, self.matrices, self.keep, self.device = size, matrices, keep, coupling.device
         self.row_step, self.columns = coupling.row_step, np.arange(size[0] // 2 + 1)
         self.ky = 2 * math.pi * np.arange(size[1] // 2 + 1) / (size[1] * self.row_step.imag)
         entries = len(self.ky) * coupling.moments.count**2
         self.blocks = [
             self.columns[at] for at in chunks(len(self.columns), entries / 4, self.device)
         ]
-        self.kept = [matrices(self._kx(block), self.ky) for block in self.blocks] if keep else []
+        self.kept: dict[int, Tensor] = {}
         x, y = (np.stack([np.ones_like(p), p]) for p in coupling.moments.parities)
         self.signs = single((x[:, None] * y)[:, :, None] + 0j, self.device)
-        self.opposite = torch.as_tensor(-np.arange(len(self.ky)) % size[1], device=self.device)
+        self._to_quadrants, self._from_quadrants = (
+            torch.as_tensor(order, device=self.device) for order in _quadrant_orders(size[1])
+        )
 
     def apply_(self, values: Tensor) -> Tensor:
         """Replace moments, which stand in a corner of the patch, by the fields on their sites."""
@@ -64,35 +69,51 @@ class Convolution:
         for strip in strips:
             spectrum[:, strip] = torch.fft.fft(values[:, strip], self.size[0], dim=0)
         entries = 2 * self.size[1] * values[0, 0].numel()
+        signs = self.signs.expand(2, 2, *values.shape[2:]).flatten()
         for number, block in enumerate(self.blocks):
-            matrices = self.kept[number] if self.kept else self.matrices(self._kx(block), self.ky)
+            matrices = self._matrices(number)
             for at in chunks(len(block), entries, self.device):
-                self._multiply(matrices[at], spectrum, block[at])
+                self._multiply(matrices[at], spectrum, block[at], signs)
         for strip in strips:
-            values[:, strip] = torch.fft.ifft(spectrum[:, strip], dim=0)[:columns]
+            along_x = torch.fft.ifft(spectrum[:, strip], dim=0, norm="forward")
+            values[:, strip] = along_x[:columns]
         return values
+
+    def _matrices(self, number: int) -> Tensor:
+        """Those of one block, transposed, and with the factor of both inverse transforms."""
+        if (found := self.kept.get(number)) is None:
+            found = self.matrices(self._kx(self.blocks[number]), self.ky).mT
+            found.div_(math.prod(self.size))
+            if self.keep:
+                self.kept[number] = found
+        return found
 
     def _kx(self, columns: Index) -> Real:
         return 2 * math.pi * columns / self.size[0]
 
-    def _multiply(self, matrices: Tensor, spectrum: Tensor, columns: Index) -> None:
+    def _multiply(self, matrices: Tensor, spectrum: Tensor, columns: Index, signs: Tensor) -> None:
         """Convolve along y, in place, the columns that have these kx and their opposites."""
-        both, rows, half = np.concatenate([columns, -columns]), spectrum.shape[1], len(self.ky)
-        part = spectrum.index_select(0, torch.as_tensor(both % self.size[0], device=self.device))
+        both, rows = np.stack([columns, -columns], axis=1).ravel(), spectrum.shape[1]
+        places = torch.as_tensor(both % self.size[0], device=self.device)
+        part = spectrum.index_select(0, places)
         if self.row_step.real:
             part *= (phases := stagger(self.row_step, self._kx(both), rows, self.device))
-        waves = torch.fft.fft(part, self.size[1], dim=1).contiguous().unflatten(0, (2, -1))
-        quadrants = part.new_empty(len(columns), half, 2, 2, *part.shape[2:])
-        up, down = quadrants.permute(3, 2, 0, 1, 4, 5)
-        up.copy_(waves[:, :, :half])
-        down.copy_(waves.index_select(2, self.opposite))
-        signs = self.signs.expand(quadrants.shape[2:]).contiguous()
-        product = (quadrants.mul_(signs).flatten(2, 4) @ matrices.mT).view(quadrants.shape)
-        up, down = product.mul_(signs).permute(3, 2, 0, 1, 4, 5)
-        waves[:, :, :half] = up
-        waves[:, :, half:] = down[:, :, 1:-1].flip(2)
-        part = torch.fft.ifft(waves.flatten(0, 1), dim=1)[:, :rows]
+        waves = torch.fft.fft(part, self.size[1], dim=1).reshape(len(columns), 2 * self.size[1], -1)
+        quadrants = waves.index_select(1, self._to_quadrants).view(-1, len(signs)).mul_(signs)
+        product = quadrants.view(*matrices.shape[:2], -1, matrices.shape[-1]) @ matrices
+        product.view(-1, len(signs)).mul_(signs)
+        waves = product.view(len(columns), -1, waves.shape[-1]).index_select(
+            1, self._from_quadrants
+        )
+        part = torch.fft.ifft(waves.view(len(both), -1, *part.shape[2:]), dim=1, norm="forward")
         if self.row_step.real:
-            part *= phases.conj()
+            part[:, :rows] *= phases.conj()
         for column, convolved in zip(both, part, strict=True):
-            spectrum[column] = convolved
+            spectrum[column] = convolved[:rows]
+
+
+def _quadrant_orders(rows: int) -> tuple[Index, Index]:
+    """From waves `[sign of kx, ky]` to `[|ky|, sign of kx, sign of ky]`, and back."""
+    half = np.arange(rows // 2 + 1)[:, None, None]
+    there = (rows * np.arange(2)[:, None] + half * (1, -1) % rows).ravel()
+    return there, np.unique(there, return_index=True)[1]

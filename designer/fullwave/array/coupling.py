@@ -12,7 +12,7 @@ from torch import Tensor
 
 from oamlink.designer.cell.geometry import Points, Real
 from oamlink.designer.fullwave.atoms.moments import Moments
-from oamlink.designer.fullwave.atoms.radial import Band, single
+from oamlink.designer.fullwave.atoms.radial import Band, real_times, single
 
 _ENTRIES_AT_ONCE = 2**20
 
@@ -84,8 +84,8 @@ def _fourier_sum(halves: Tensor, given: Real, wanted: Real, batch: int = 0) -> T
 
 def _times(matrix: Real, values: Tensor, batch: int) -> Tensor:
     """A real matrix times the axis of `values` that follows its `batch` axes."""
-    product = single(matrix, values.device) @ torch.view_as_real(values).flatten(batch + 1)
-    return torch.view_as_complex(product.unflatten(-1, (*values.shape[batch + 1 :], 2)))
+    product = real_times(single(matrix, values.device), values.flatten(batch + 1))
+    return product.unflatten(-1, values.shape[batch + 1 :])
 
 
 def reciprocal_lattice(row_step: complex, reach: float) -> Points:

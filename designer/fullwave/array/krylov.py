@@ -1,8 +1,8 @@
 """The iterations that solve f - G T f = e, where G and T are each complex symmetric.
 
-Orthomin is the quicker while light soon leaves the surface, and it needs no symmetry, which a beam
-at an angle lacks. It stalls on light that is guided a long way. That light runs in all directions,
-and conjugate gradients then take over.
+Orthomin is the quicker while light soon leaves the surface. It stalls on light that smooth regions
+guide a long way, which conjugate gradients on the normal equations never do. So the two take turns.
+Neither can raise the residual.
 """
 
 from collections import deque
@@ -12,58 +12,72 @@ from itertools import islice
 import torch
 from torch import Tensor
 
+Atoms = Callable[[Tensor, Tensor], Tensor]  # (f, out) puts T f into `out`
+Couple = Callable[[Tensor], Tensor]  # replaces x by G x
+
 _KEPT = 3  # earlier directions, to which Orthomin makes each new one orthogonal
-_PATIENCE = 10  # steps in which Orthomin must take a quarter off the residual
-_LAST_STEPS = 5  # of Orthomin, which clear the part of the residual that would radiate at once
+_WINDOW = 4  # steps over which Orthomin's progress is judged
+_SLOWEST = 0.5  # it has stalled if the residual falls more slowly than this power of the steps
+_LEAST_RUN = 12  # steps before a finished beam is let go, since the others must then start anew
+
+
+def iterate(
+    atoms: Atoms, couple_: Couple, drive: Tensor, goal: float, most_steps: int
+) -> tuple[Tensor, int]:
+    """The solution for `drive[column, row, beam, moment]`, which is used up, and its steps.
+
+    The beams share their steps, and each leaves when the norm of its residual is under `goal`.
+    """
+    solution, steps = torch.zeros_like(drive), 0
+    beams = torch.arange(drive.shape[2], device=drive.device)
+    while len(beams) and steps < most_steps:
+        iteration = Iteration(atoms, couple_, drive, steps)
+        for norms in iteration.by_turns():
+            is_left = norms > goal
+            may_leave = iteration.steps >= steps + _LEAST_RUN and not is_left.all()
+            if may_leave or not is_left.any() or iteration.steps >= most_steps:
+                break
+        solution.index_add_(2, beams, iteration.solution)
+        beams, drive, steps = beams[is_left], drive[:, :, is_left], iteration.steps
+    return solution, steps
 
 
 class Iteration:
     """`solution` and its `residual`, which starts as e and is changed in place.
 
-    `atoms(f, out)` puts T f into `out`, and `couple_(x)` replaces x by G x.
+    Each method yields the norm of every beam's residual as it goes. `steps` counts the products
+    with G, from those already taken.
     """
 
-    def __init__(
-        self,
-        atoms: Callable[[Tensor, Tensor], Tensor],
-        couple_: Callable[[Tensor], Tensor],
-        drive: Tensor,
-    ) -> None:
-        self.atoms, self.couple_ = atoms, couple_
+    def __init__(self, atoms: Atoms, couple_: Couple, drive: Tensor, steps: int = 0) -> None:
+        self.atoms, self.couple_, self.steps = atoms, couple_, steps
         self.solution, self.residual = torch.zeros_like(drive), drive
 
-    def run(self, goal: float, most_steps: int) -> int:
-        """Iterate until the residual's norm is under `goal`, and return the number of steps."""
-        norms: list[float] = []
-        for norm in islice(self.orthomin(), most_steps):
-            norms.append(float(norm))
-            if not norms[-1] > goal:
-                return len(norms)
-            if len(norms) > _PATIENCE and norms[-1] > 0.75 * norms[-1 - _PATIENCE]:
-                break
-        for norm in islice(self.conjugate_gradients(), most_steps - len(norms)):
-            norms.append(float(norm))
-            if not norms[-1] > goal:
-                norms += map(float, islice(self.orthomin(), _LAST_STEPS))
-                break
-        return len(norms)
+    def by_turns(self) -> Iterator[Tensor]:
+        """Orthomin until it stalls, then conjugate gradients for longer each time, without end."""
+        while True:
+            latest: deque[float] = deque(maxlen=_WINDOW + 1)
+            for norms in self.orthomin():
+                yield norms
+                latest.append(float(norms.norm()))
+                if len(latest) > _WINDOW:
+                    due = (1 - _WINDOW / self.steps) ** _SLOWEST
+                    if latest[-1] > due * latest[0]:
+                        break
+            yield from islice(self.normal_equations(), self.steps)
 
     def orthomin(self) -> Iterator[Tensor]:
-        """Make the residual least along each new direction, and yield its norm."""
+        """Make the residual least along each new direction."""
         kept: deque[tuple[Tensor, Tensor, Tensor]] = deque()
         direction, image = (torch.empty_like(self.residual) for _ in range(2))
         while True:
-            direction.copy_(self.residual)
-            torch.sub(direction, self.couple_(self.atoms(direction, image)), out=image)
+            self._image(direction.copy_(self.residual), image)
             for earlier, its_image, its_power in kept:
                 share = _inner(its_image, image) / its_power
                 image.addcmul_(its_image, share, value=-1)
                 direction.addcmul_(earlier, share, value=-1)
             power = _power(image)
-            length = _inner(image, self.residual) / power
-            self.solution.addcmul_(direction, length)
-            self.residual.addcmul_(image, length, value=-1)
-            yield _power(self.residual).sqrt()
+            yield self._move(direction, image, _inner(image, self.residual) / power)
             kept.append((direction, image, power))
             # Fresh memory costs more than the arithmetic does, so the oldest pair is used again.
             if len(kept) > _KEPT:
@@ -71,36 +85,38 @@ class Iteration:
             else:
                 direction, image = torch.empty_like(direction), torch.empty_like(image)
 
-    def conjugate_gradients(self) -> Iterator[Tensor]:
-        """Their form for complex symmetric matrices, with T as the inner product.
-
-        Their own residual is erratic. So `solution` follows them only as far as lessens its own.
-        """
-        rough, direction = self.residual.clone(), self.residual.clone()
-        moments, work = self.atoms(rough, torch.empty_like(rough)), torch.empty_like(rough)
-        ahead, product = torch.zeros_like(rough), _bilinear(rough, moments)
+    def normal_equations(self) -> Iterator[Tensor]:
+        """Conjugate gradients for the least residual. By symmetry, the transpose is 1 - T G."""
+        direction = torch.zeros_like(self.residual)
+        slope, work = torch.empty_like(direction), torch.empty_like(direction)
+        power = direction.real.new_ones(())
         while True:
-            torch.sub(direction, self.couple_(work.copy_(moments)), out=work)
-            length = product / _bilinear(moments, work)
-            ahead.addcmul_(direction, length)
-            rough.addcmul_(work, length, value=-1)
-            torch.sub(rough, self.residual, out=work)
-            share = -_inner(work, self.residual) / _power(work)
-            self.residual.addcmul_(work, share)
-            self.solution.addcmul_(ahead, share)
-            ahead.mul_(1 - share)
-            yield _power(self.residual).sqrt()
-            before, product = product, _bilinear(rough, self.atoms(rough, work))
-            torch.addcmul(work, moments, product / before, out=moments)
-            torch.addcmul(rough, direction, product / before, out=direction)
+            self.steps += 1
+            self.atoms(self.couple_(torch.conj_physical(self.residual, out=work)), slope)
+            torch.sub(self.residual, slope.conj_physical_(), out=slope)
+            before, power = power, _power(slope)
+            torch.addcmul(slope, direction, power / before, out=direction)
+            self._image(direction, work)
+            yield self._move(direction, work, power / _power(work))
+
+    def _image(self, direction: Tensor, out: Tensor) -> None:
+        self.steps += 1
+        torch.sub(direction, self.couple_(self.atoms(direction, out)), out=out)
+
+    def _move(self, direction: Tensor, image: Tensor, length: Tensor) -> Tensor:
+        self.solution.addcmul_(direction, length)
+        self.residual.addcmul_(image, length, value=-1)
+        return beam_norms(self.residual)
+
+
+def beam_norms(fields: Tensor) -> Tensor:
+    """That of each beam of `fields[column, row, beam, moment]`."""
+    at_sites: Tensor = torch.linalg.vector_norm(torch.view_as_real(fields), dim=(3, 4))
+    return at_sites.square().sum((0, 1)).sqrt()
 
 
 def _inner(first: Tensor, second: Tensor) -> Tensor:
     return torch.vdot(first.view(-1), second.view(-1))
-
-
-def _bilinear(first: Tensor, second: Tensor) -> Tensor:
-    return torch.dot(first.view(-1), second.view(-1))
 
 
 def _power(values: Tensor) -> Tensor:

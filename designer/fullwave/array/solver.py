@@ -36,7 +36,10 @@ class Found:
 
 
 class SurfaceSolver:
-    """Holds all that does not depend on the beams. `stop` is a tolerance and a number of steps."""
+    """Holds all that does not depend on the beams.
+
+    `uses` counts the sites of each atom. `stop` is a tolerance and a number of steps.
+    """
 
     def __init__(
         self,
@@ -44,6 +47,7 @@ class SurfaceSolver:
         wavelength: float,
         atoms: Geometry,
         index: NDArray[np.integer],
+        uses: Real,
         incidence: float,
         stop: tuple[float, int],
         device: str | None,
@@ -51,7 +55,7 @@ class SurfaceSolver:
         name = device or ("cuda" if torch.cuda.is_available() else "cpu")
         check_device(name, "device")
         self.atoms, self.index, self.stop, self.device = atoms, index.T, stop, torch.device(name)
-        self.moments, table = described(cell, wavelength, atoms)
+        self.moments, table = described(cell, wavelength, atoms, uses)
         self.kernel = self.moments.kernel
         self.carrier = self.kernel.k_air * math.sin(incidence)
         self.system = System(

@@ -17,11 +17,11 @@ from torch import Tensor
 from oamlink.designer.cell.geometry import Real
 from oamlink.designer.fullwave.array.convolution import Convolution, chunks, fast_size
 from oamlink.designer.fullwave.array.coupling import Coupling
-from oamlink.designer.fullwave.array.krylov import Iteration
+from oamlink.designer.fullwave.array.krylov import beam_norms, iterate
 from oamlink.designer.fullwave.atoms.radial import single
-from oamlink.designer.fullwave.limits import MARGIN
+from oamlink.designer.fullwave.limits import KEPT_BYTES, MARGIN
 
-_KEPT_BYTES = 2**26  # the true G is kept if it is no larger than this
+_SPARE = 0.9  # of the tolerance: the true G finds the periodic patch's solution a little worse
 _FIRST_GOAL = 2e-3  # the periodic patch is not true to the surface beyond this residual
 _NEXT_GOAL = 0.05  # likewise, of each later residual
 
@@ -93,29 +93,43 @@ class System:
             fast_size(self.shape[0] + rings.reach),
             fast_size(self.shape[1] + rings.reach / height),
         )
-        keep = 2 * math.prod(size) * count**2 <= _KEPT_BYTES
+        keep = 2 * math.prod(size) * count**2 <= KEPT_BYTES
         self.true = Convolution(coupling, size, lambda kx, ky: coupling.at(kx, ky, rings), keep)
 
     def solve(self, drive: Tensor, tolerance: float, most_steps: int) -> Solved:
         """Iterate until each beam's residual is under `tolerance`, or for `most_steps`."""
         columns, rows = self.shape
         fields, left, steps = torch.zeros_like(drive), self.preconditioned(drive), 0
-        scale = _norms(left).clamp(min=1e-30)
-        goal = max(_FIRST_GOAL, 0.75 * tolerance)
+        scale = beam_norms(left).clamp(min=1e-30)
+        goal = max(_FIRST_GOAL, _SPARE * tolerance)
         while True:
-            iteration = Iteration(self.contrast, self.dressed.apply_, left.div_(scale[:, None]))
-            # All beams share one iteration, and so one norm.
-            steps += iteration.run(goal * math.sqrt(len(scale)), most_steps - steps)
-            fields.addcmul_(iteration.solution[:columns, :rows], scale[:, None])
-            del iteration
-            left = self.preconditioned(
-                self.true.apply_(self.atoms(fields)).add_(drive).sub_(fields)
+            left.div_(scale[:, None])
+            found, taken = iterate(
+                self.contrast, self.dressed.apply_, left, goal, most_steps - steps
             )
-            residual = (_norms(left[:columns, :rows]) / scale).cpu().numpy().astype(float)
+            fields.addcmul_(found[:columns, :rows], scale[:, None])
+            steps += taken
+            del found
+            left = self.preconditioned(self._balance_(fields, drive))
+            residual = (beam_norms(left[:columns, :rows]) / scale).cpu().numpy().astype(float)
             if not residual.max() > tolerance or steps >= most_steps:
                 return Solved(fields, self.atoms(fields), residual, steps)
-            now = float((_norms(left) / scale).square().mean().sqrt())
-            goal = now * max(_NEXT_GOAL, 0.5 * tolerance / residual.max())
+            now = float((beam_norms(left) / scale).max())
+            goal = now * max(_NEXT_GOAL, _SPARE * tolerance / residual.max())
+
+    def _balance_(self, fields: Tensor, drive: Tensor) -> Tensor:
+        """Scale each beam's fields so that their residual does no work, and return that residual.
+
+        Reversed in time, the moments are nearly those that the leaving beam would drive. So by
+        reciprocity, that beam's amplitude is left with an error of second order in the residual.
+        """
+        moments = self.atoms(fields)
+        explained = fields - self.true.apply_(moments.clone())
+        moments.conj_physical_()
+        wanted, found = ((moments * part).sum(3).sum((0, 1)) for part in (drive, explained))
+        factor = torch.where(found != 0, wanted / found, 1)[:, None]
+        fields *= factor
+        return torch.addcmul(drive, explained, factor, value=-1, out=explained)
 
     def preconditioned(self, fields: Tensor) -> Tensor:
         """These fields, with all that the array of the mean atom adds to them."""
@@ -125,12 +139,6 @@ class System:
         self.dressed.apply_(whole)
         corner += fields
         return whole
-
-
-def _norms(fields: Tensor) -> Tensor:
-    """That of each beam."""
-    at_sites: Tensor = torch.linalg.vector_norm(torch.view_as_real(fields), dim=(3, 4))
-    return at_sites.square().sum((0, 1)).sqrt()
 
 
 def _margin(shape: tuple[int, ...], size: tuple[int, int]) -> tuple[NDArray[np.intp], Real]:

@@ -5,16 +5,25 @@ respond to and make on their neighbours. Each moment is even or odd under each o
 """
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from oamlink.core.threads import on_threads
 from oamlink.designer.cell.geometry import Geometry, Real, distinct_rows
 from oamlink.designer.fullwave.atoms.box import Box
 from oamlink.designer.fullwave.atoms.kernel import Kernel
 from oamlink.designer.fullwave.atoms.lone import Factors, LoneAtoms, solved_twins
-from oamlink.designer.fullwave.atoms.radial import Bands, Edge, Radial, cartesian, single
+from oamlink.designer.fullwave.atoms.radial import (
+    Bands,
+    Edge,
+    Radial,
+    cartesian,
+    real_times,
+    single,
+)
 from oamlink.designer.fullwave.limits import Accuracy
 from oamlink.designer.solver.heights import Index
 from oamlink.designer.solver.stack import Complex, Matrix
@@ -41,6 +50,7 @@ class Moments:
         self._table = currents.reshape(box.order**2, -1)
         # With these factors the moments are real functions of x and y, so G(-R) is G(R) transposed.
         self._factors = np.where(self.parities.prod(axis=0) > 0, -1j, 1)
+        self._phases = np.outer(self._factors.conj(), self._factors)
         self.own, self.ring_own = (
             times(currents.T, times(currents.T, matrix).T)
             for matrix in (self._lone.own, self._lone.ring_own)
@@ -48,42 +58,54 @@ class Moments:
 
     def spectra(self, kx: Real, ky: Real, device: torch.device) -> Tensor:
         """What each moment adds to each plane wave: `[k, (x, y, z) level, moment]`."""
-        x, y = (single(self.box.spectra(k), device) for k in (kx, ky))
-        real = (x[:, :, None] * y[:, None]).flatten(1) @ single(self._table, device)
-        return real.view(len(kx), -1, self.count) * single(self._factors, device)
+        return self._real_spectra(kx, ky, device) * single(self._factors, device)
 
     def harmonics(self, radial: Radial, kx: Real, ky: Real, device: torch.device) -> Tensor:
         """The fields `[k, moment, moment]` that each plane wave carries from moment to moment."""
-        spectra = self.spectra(kx, ky, device)
-        return spectra.mH @ (cartesian(radial(np.hypot(kx, ky), device), kx, ky) @ spectra)
+        spectra = self._real_spectra(kx, ky, device).mT
+        kernel = cartesian(radial(np.hypot(kx, ky), device), kx, ky)
+        symmetric = real_times(spectra, real_times(spectra, kernel).mT.contiguous())
+        return symmetric.mul_(single(self._phases, device))
 
     def responses(self, atoms: Geometry) -> Complex:
         """T `[atom, moment, field]`: the moments that each lone atom has in each field."""
         twins, turns = solved_twins(self.kernel.cell.tiling, atoms)
         distinct, place = distinct_rows(twins)
         found = np.zeros((len(atoms), self.count, self.count), complex)
-        for number, twin in enumerate(distinct):
-            for block in self._lone.factorised(twin):
+
+        def solve(number: int) -> None:
+            for block in self._lone.factorised(distinct[number]):
                 for atom in np.flatnonzero(place == number):
                     seen = block.projection(turns[atom]).conj() @ self._fields
                     found[atom] += times(seen.conj().T, block.currents(seen))
-        found *= np.outer(self._factors.conj(), self._factors)
+
+        on_threads(solve, range(len(distinct)))
+        found *= self._phases
         return np.linalg.solve(np.eye(self.count) - 1j * found @ self.own.imag, found)
+
+    def _real_spectra(self, kx: Real, ky: Real, device: torch.device) -> Tensor:
+        x, y = (single(self.box.spectra(k), device) for k in (kx, ky))
+        real = (x[:, :, None] * y[:, None]).flatten(1) @ single(self._table, device)
+        return real.view(len(kx), -1, self.count)
 
 
 def _gramians(lone: LoneAtoms, bands: Bands, samples: Geometry, count: int) -> tuple[Real, Real]:
     """Factors `[sector, coefficient, :]` of the currents that atoms make and fields they feel."""
-    box, solved = lone.box, []
-    for twin, turn in zip(*solved_twins(bands.kernel.cell.tiling, samples), strict=True):
-        solved.append([(b, b.projection(turn)) for b in lone.factorised(twin, radiating=True)])
+    box, (twins, turns) = lone.box, solved_twins(bands.kernel.cell.tiling, samples)
+
+    def solve(number: int) -> list[tuple[Factors, Matrix]]:
+        blocks = lone.factorised(twins[number], radiating=True)
+        return [(block, block.projection(turns[number])) for block in blocks]
+
+    solved = on_threads(solve, range(len(samples)))
     neighbours, waves = _neighbours(bands, box), _plane_waves(bands.kernel, box)
     felt = _principal([waves], box, count)
-    made = _principal((_made(blocks, felt) for blocks in solved), box, count)
+    made = _principal(on_threads(partial(_made, felt=felt), solved), box, count)
     for _ in range(_ROUNDS):
         near = _joined(neighbours @ _joined(made).astype(np.complex64)).astype(complex)
         weight = _strength(near, made) / _strength(waves, made)
         felt = _principal([near, np.sqrt(weight) * waves], box, count)
-        made = _principal((_made(blocks, felt) for blocks in solved), box, count)
+        made = _principal(on_threads(partial(_made, felt=felt), solved), box, count)
     return made, felt
 
 

@@ -102,6 +102,12 @@ def single(values: Matrix, device: torch.device) -> Tensor:
     return torch.as_tensor(np.ascontiguousarray(values, dtype), device=device)
 
 
+def real_times(matrices: Tensor, values: Tensor) -> Tensor:
+    """Real matrices times complex ones, in half the work of a complex product."""
+    product = matrices @ torch.view_as_real(values).flatten(-2)
+    return torch.view_as_complex(product.unflatten(-1, (-1, 2)))
+
+
 @dataclass(frozen=True)
 class Band:
     """The part of the kernel between two kappas, which ends within `reach` along the surface."""

@@ -17,23 +17,32 @@ from oamlink.designer.fullwave.limits import Accuracy
 from oamlink.designer.solver.stack import Matrix
 
 _SAMPLES = 12  # atoms from which the moments are chosen
+_COMMON = 0.99  # the largest of them is at about this quantile of the sites
 _NODES = 21  # along each side of the table from which many atoms are interpolated
 
 
-def moments_for(cell: Cell, wavelength: float, atoms: Geometry, accuracy: Accuracy) -> Moments:
-    """The moments that suit these atoms."""
+def moments_for(
+    cell: Cell, wavelength: float, atoms: Geometry, accuracy: Accuracy, uses: Real | None = None
+) -> Moments:
+    """The moments that suit these atoms, which stand on `uses` sites each."""
     kernel, tiling = Kernel(cell, wavelength), cell.tiling
     both = np.concatenate([atoms, solved_twins(tiling, atoms)[0]])
     outlines = tiling.shape.polygons(both) / kernel.period
     size = 2 * float(np.abs([outlines.real, outlines.imag]).max())
     gap = max(float(tiling.gap(atoms).min()) / kernel.period, accuracy.least_gap)
-    by_area = atoms[np.argsort(atoms[:, 0] * atoms[:, 1], kind="stable")]
-    # Large atoms couple most, so the samples crowd towards them.
-    places = np.unique((np.linspace(0.05, 1, _SAMPLES) ** 0.7 * (len(atoms) - 1)).round())
-    samples = atoms if len(atoms) <= _SAMPLES else by_area[places.astype(int)]
+    samples = _samples(atoms, np.ones(len(atoms)) if uses is None else uses)
     with one_blas_thread():
         box = Box(size, accuracy.order, kernel.levels)
         return Moments(Bands(kernel, size, gap), box, samples, accuracy)
+
+
+def _samples(atoms: Geometry, uses: Real) -> Geometry:
+    """Atoms of all areas, but for the rarest. Large ones couple most, so these crowd that way."""
+    if len(atoms) <= _SAMPLES:
+        return atoms
+    by_area = np.argsort(atoms[:, 0] * atoms[:, 1], kind="stable")
+    shares = np.linspace(0.05, _COMMON, _SAMPLES) ** 0.7
+    return atoms[by_area[np.unique(np.searchsorted(uses[by_area].cumsum(), shares * uses.sum()))]]
 
 
 def responses(moments: Moments, atoms: Geometry) -> Matrix:
@@ -69,13 +78,17 @@ def _interpolated(sizes: Real, values: Matrix, atoms: Geometry) -> Matrix:
     return np.asarray(weights.reshape(len(atoms), -1).astype(np.float32) @ flat).view(np.complex64)
 
 
-def described(cell: Cell, wavelength: float, atoms: Geometry) -> tuple[Moments, Matrix]:
+def described(
+    cell: Cell, wavelength: float, atoms: Geometry, uses: Real | None = None
+) -> tuple[Moments, Matrix]:
     """The moments and the responses of these atoms. The last are kept, for the next surface."""
-    return _described(cell, wavelength, np.ascontiguousarray(atoms, float).tobytes())
+    rows = np.column_stack([atoms, np.ones(len(atoms)) if uses is None else uses])
+    return _described(cell, wavelength, rows.astype(float).tobytes())
 
 
 @lru_cache(maxsize=1)
 def _described(cell: Cell, wavelength: float, rows: bytes) -> tuple[Moments, Matrix]:
-    atoms = np.frombuffer(rows).reshape(-1, 3)
-    moments = moments_for(cell, wavelength, atoms, Accuracy.of(cell, wavelength))
+    table = np.frombuffer(rows).reshape(-1, 4)
+    atoms, uses = table[:, :3], table[:, 3]
+    moments = moments_for(cell, wavelength, atoms, Accuracy.of(cell, wavelength), uses)
     return moments, responses(moments, atoms)

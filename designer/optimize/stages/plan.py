@@ -11,6 +11,12 @@ from oamlink.designer.optimize.constraints import allowed_atoms
 from oamlink.designer.optimize.link.resolutions import Resolutions
 from oamlink.designer.optimize.stages.alike import AlikePhases, MaskPhases, SmoothCorrection
 from oamlink.designer.optimize.stages.base import Stage
+from oamlink.designer.optimize.stages.seams import (
+    Passed,
+    PhasesWithSeams,
+    SizesWithSeams,
+    seam_loss,
+)
 from oamlink.designer.optimize.stages.turned import TurnedPhases, TurnedSizes, TurnedTable
 from oamlink.designer.optimize.stages.unrotated import Phases, Sizes
 from oamlink.designer.phase.polarization import needs_turned_atoms
@@ -26,8 +32,12 @@ def plan_stages(
     links: Resolutions,
     settings: MetasurfaceSettings,
     wavelengths: set[float],
+    passed: Passed | None = None,
 ) -> list[Stage]:
-    """Three times `optimize.steps` steps in all. Without a `model`, they are on lossless masks."""
+    """Three times `optimize.steps` steps in all. Without a `model`, they are on lossless masks.
+
+    With `passed`, which solves a patch as `seam_loss` asks, they count what seams scatter.
+    """
     arrangement, wavelength, steps = (
         links.arrangement,
         links.optics.wavelength,
@@ -54,5 +64,8 @@ def plan_stages(
     if turns:
         turned = TurnedPhases(2 * steps, rate, best)
         return [turned, TurnedSizes(steps, table, turned.sizes)]
+    if passed and (loss := seam_loss(table, wavelength, passed)):
+        seamed = PhasesWithSeams(2 * steps, rate, best, links.light, loss)
+        return [seamed, SizesWithSeams(steps, table, seamed.sizes, loss)]
     phases = Phases(2 * steps, rate, best, links.light, shifts=arrangement.planes > 1)
     return [phases, Sizes(steps, table, phases.sizes)]

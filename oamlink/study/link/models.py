@@ -17,8 +17,7 @@ from oamlink.designer.cell import Cell
 from oamlink.designer.fab.production import Maker
 from oamlink.designer.fullwave import limits
 from oamlink.designer.fullwave.multiplexer import DESTINATIONS, Passage, full_wave
-from oamlink.designer.fullwave.samples import PATCH, sampled_error
-from oamlink.designer.phase.polarization import needs_turned_atoms
+from oamlink.designer.fullwave.samples import sampled_error
 from oamlink.designer.settings import Fabrication
 from oamlink.designer.surface.specification import specify
 from oamlink.study import link
@@ -74,10 +73,8 @@ class _End:
         if not self.cell:
             return math.inf
         footprint, wavelength = self.plan.footprint, self.setup.optics.wavelength
-        sizes = sites or self.sites, footprint.planes, len(footprint.ports)
-        atoms = limits.optimized_atoms(self.sites * footprint.planes) if self.is_optimized else 64
-        turned = needs_turned_atoms(footprint.ports)
-        return limits.seconds(self.cell, wavelength, *sizes, atoms, turned)
+        sizes = sites or self.sites, footprint.planes, footprint.ports
+        return limits.seconds(self.cell, wavelength, *sizes, self.is_optimized)
 
 
 def _asked(setup: Setup) -> list[_End]:
@@ -186,7 +183,7 @@ def compare(setup: Setup, device: Built | None, choice: Choice, workers: Workers
         power = _power(passage) if end is _ends(device)[0] else xr.Dataset()
         parts = [found, links, power, _difference(passage, end.surface.grid.pitch)]
         return xr.merge(parts, join="inner", compat="override")
-    if asking.seconds(PATCH**2) < math.inf:
+    if asking.seconds(limits.PATCH**2) < math.inf:
         error = sampled_error(end.surface)
         found["sampled_loss_db"], found["sampled_spread_db"] = error.loss_db, error.spread_db
         found["sampled_field_error"] = error.field

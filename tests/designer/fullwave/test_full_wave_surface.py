@@ -8,7 +8,7 @@ from oamlink.channels import Field, Grid
 from oamlink.core.errors import InputError
 from oamlink.designer import Cell, FullWaveSurface, bare_jones, solve
 from oamlink.designer.fullwave.array.coupling import Coupling
-from oamlink.designer.fullwave.array.krylov import Iteration
+from oamlink.designer.fullwave.array.krylov import Iteration, iterate
 from oamlink.designer.fullwave.array.system import System
 from oamlink.designer.fullwave.array.waves import SurfaceWaves
 from oamlink.designer.fullwave.atoms.radial import single
@@ -139,11 +139,24 @@ def test_many_atoms_are_interpolated_to_within_the_cell_solvers_error(monkeypatc
 def test_the_iteration_solves_what_stalls_orthomin():
     """A symmetric matrix with eigenvalues of both signs, as guided light gives."""
     values = torch.cat([torch.linspace(-2, -0.2, 30), torch.linspace(0.2, 2, 30)]) + 0.01j
-    iteration = Iteration(
-        lambda f, out: torch.mul(f, 1 - values, out=out), lambda x: x, torch.ones(60) + 0j
+    drive = torch.ones(1, 1, 3, 60) * torch.tensor([1e-2, 1j, 0])[:, None]
+    solution, steps = iterate(
+        lambda f, out: torch.mul(f, 1 - values, out=out), lambda x: x, drive.clone(), 1e-4, 900
     )
-    assert 15 < iteration.run(1e-4, 300) < 200
-    np.testing.assert_allclose(iteration.solution, 1 / values, atol=2e-3)
+    assert 15 < steps < 300
+    np.testing.assert_allclose(solution, drive / values, atol=5e-4)
+
+
+def test_a_smooth_surface_that_traps_light_converges_and_its_beam_does_so_sooner():
+    """Two wide fields of pillars, whose seam sends light into their guided waves."""
+    shapes, halves = [[100e-9, 100e-9, 0], [400e-9, 400e-9, 0]], np.indices((24, 24)).sum(0) // 24
+    surface = FullWaveSurface(cell=Cell.load("silicon"), shapes=shapes, index=halves)
+    light = beam(24, 650e-9, 4e-6)
+    rough, fine = (surface.replace({"tolerance": goal}).solve(light) for goal in (0.02, 0.002))
+    assert 0.004 < rough.residual.max() <= 0.02 and fine.residual.max() <= 0.002
+    for first, last in zip(rough.leaving.values, fine.leaving.values, strict=True):
+        assert 0.002 < np.linalg.norm(first - last) / np.linalg.norm(last) < 0.06
+        assert abs(np.vdot(last, first) / np.vdot(last, last)) == pytest.approx(1, abs=1e-3)
 
 
 def test_a_solve_that_has_not_converged_is_no_result(gold):
@@ -180,7 +193,7 @@ def test_every_step_stays_on_its_device():
     values = torch.zeros(1, 2, 4, 4, dtype=torch.cfloat, device=device)
     drive = waves.drive(waves.analyse(values, 0.1))
     iteration = Iteration(system.contrast, system.dressed.apply_, system.preconditioned(drive))
-    for steps in (iteration.orthomin(), iteration.conjugate_gradients()):
+    for steps in (iteration.orthomin(), iteration.normal_equations()):
         next(steps), next(steps)
     made = system.atoms(system.true.apply_(drive))
     assert waves.synthesise(waves.radiate(made), 0.1).device == device

@@ -33,9 +33,9 @@ def test_a_correction_brings_back_the_null_that_real_neighbours_spoil():
     ("keys", "rounds"),
     [
         ({}, 2),
-        ({"planes": 2}, 2),
+        ({"planes": 2}, 0),
         ({"atoms": 1024}, 0),
-        ({"cell": "silicon", "planes": 8}, 0),
+        ({"cell": "silicon"}, 0),
         ({"model": "local"}, 0),
         ({"optimize": {"tolerance": {"tilt": "9 urad"}}}, 0),
         ({"atoms": 1024, "model": "local", "optimize": {"corrections": 5}}, 5),
