@@ -3,9 +3,10 @@
 import hashlib
 import os
 import re
+import sys
 from functools import cache
 from importlib import import_module, metadata
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
@@ -78,7 +79,13 @@ def _read(module: str) -> tuple[str, list[str]]:
     return digest(source), imported
 
 
+@cache
 def _find(module: str) -> ModuleSpec | None:
+    """Unlike `find_spec`, this imports no package on the way: one of them would load torch."""
+    parent = module.rpartition(".")[0]
+    if parent and module not in sys.modules:
+        folders = (package := _find(parent)) and package.submodule_search_locations
+        return PathFinder.find_spec(module, list(folders)) if folders else None
     try:
         return find_spec(module)
     except (ImportError, ValueError):  # a line of a docstring, or a script

@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import sys
 from collections import deque
 from concurrent.futures import Future
 from dataclasses import make_dataclass
@@ -162,3 +164,12 @@ def test_processes_give_the_serial_results_and_survive_a_kill(tmp_path):
     assert values == tuple(range(20))
     assert (tmp_path / "killed").exists()
     assert os.getpid() not in pids
+
+
+def test_the_version_of_a_stage_is_found_without_importing_what_it_might_use():
+    code = (
+        "import sys; from oamlink.core.version import code_version as of; "
+        "print(of('oamlink.designer.optimize.job'), 'torch' in sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert printed == [version.code_version("oamlink.designer.optimize.job"), "False"]
