@@ -216,12 +216,16 @@ class Multiplexer(Device):
         return np.array(shares, dtype=np.float64)
 
     def efficiencies(self, wavelength: float, leaving: Floats) -> Floats:
-        """The `efficiency` of a single Jones map: with exact phases, quantised, and as it is."""
+        """The `efficiency` of a single Jones map: with exact phases, quantised, and as it is.
+
+        One that follows no phase map splits the light that leaves it, and its atoms take the rest.
+        """
         if self._grating(wavelength) is None:
             return super().efficiencies(wavelength, leaving)
         actual = self.efficiency(wavelength)
         given = (self.ideal_efficiency, self.quantized_efficiency)
-        return np.array([*(actual if shares is None else shares for shares in given), actual])
+        lossless = actual / np.where(leaving > 0, leaving, 1)
+        return np.array([*(lossless if shares is None else shares for shares in given), actual])
 
     def reflected(self, wavelength: float) -> Floats:
         """The power `[into, from]` that goes back into its own ports, in either polarisation.

@@ -238,3 +238,11 @@ def test_a_beam_winds_by_its_charge_and_shows_as_many_dark_fringes(modes, charge
     assert turn[-1] - turn[0] == approx(2 * np.pi * charge, abs=0.1)
     image = pictures["beam_fringes"].values
     assert ndimage.label(image > 0.4, np.ones((3, 3)))[1] == abs(charge) + 1
+
+
+def test_the_budget_books_what_a_map_absorbs_on_its_atoms_and_not_as_a_split(paper):
+    grey = replace(paper, planes=(0.9 * paper.surfaces[0].jones,))
+    clear, dim = (couple(one, one, Optics())["budget_db"] for one in (paper, grey))
+    added = dim - clear
+    assert added.sel(budget_line="atoms").values == approx(-40 * np.log10(0.9), abs=1e-3)
+    assert added.drop_sel(budget_line="atoms").values == approx(0, abs=1e-3)
