@@ -32,7 +32,22 @@ from oamlink.plot.style import (
 from oamlink.study.scenario.axes import Axis
 from oamlink.study.selection import axes_of, candidate_axes_of, has, needed_dbm, worst
 
-_QUANTITIES = ("launch_dbm", "loss_db", "crosstalk_db", "sensitivity_dbm", "purity", "yield")
+# What belongs to a whole link in time: its label, and the factor from the variable's own unit.
+_IN_TIME = {
+    "link_time_outage": ("outage (% of time)", 100),
+    "link_burst_duration": ("mean burst (ms)", 1e3),
+    "interleaver_time": ("interleaver (ms)", 1e3),
+    "mimo_update_rate": ("MIMO updates a second", 1),
+}
+_QUANTITIES = (
+    "launch_dbm",
+    "loss_db",
+    "crosstalk_db",
+    "sensitivity_dbm",
+    "purity",
+    "yield",
+    *_IN_TIME,
+)
 
 
 def sweep(
@@ -58,6 +73,8 @@ def sweep(
         Where to draw. By default, a new figure one column wide.
     quantity : {"launch_dbm", "loss_db", "crosstalk_db", "sensitivity_dbm", "purity", "yield"}
         The y axis. Where the link fades, the worst port's launch power is for the availability.
+        A link in time also has "link_time_outage", "link_burst_duration", "interleaver_time" and
+        "mimo_update_rate".
     along : str, optional
         The swept key on the x axis. By default it is the numeric key with the most values.
     each_port : bool
@@ -80,7 +97,7 @@ def sweep(
     axes = {axis.key: axis for axis in longest_first(result)}
     axis = parts.choose("along", along or next(iter(axes)), axes)
     others = [other for other in axes.values() if other is not axis]
-    if each_port:
+    if each_port and "port" in data.dims:
         data, where = parts.at_first(data, others)
         groups = parts.each_port(data)
     else:
@@ -109,7 +126,7 @@ def sweep_map(result: xr.Dataset, ax: Axes | None = None, *, quantity: str = "la
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure one column wide.
     quantity : {"launch_dbm", "loss_db", "crosstalk_db", "sensitivity_dbm", "purity", "yield"}
-        What the colours show.
+        What the colours show. A link in time has the further ones of `sweep`.
 
     Returns
     -------
@@ -184,6 +201,9 @@ def _values(result: xr.Dataset, quantity: str, each_port: bool) -> tuple[xr.Data
         )
     if quantity not in result:
         parts.require(result, quantity, "choose another quantity")
+    if quantity in _IN_TIME:
+        label, factor = _IN_TIME[quantity]
+        return xr.Dataset({"value": factor * result[quantity]}), label
     label, interval = label_of(quantity), {}
     if quantity == "yield":
         value, interval = result["yield"], {end: f"yield_{end}" for end in ("low", "high")}

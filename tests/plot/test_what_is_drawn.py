@@ -49,6 +49,17 @@ def test_a_point_that_never_closes_is_marked(swept, ax):
     assert ax.get_xlabel() == "tilt (µrad)"
 
 
+def test_a_sweep_of_a_link_in_time_shows_its_bursts(ax):
+    path = {"jitter": "40 urad", "duration": "0.1 s", "time_step": "0.5 ms"}
+    keys = {"path": path, "sweep": {"path.jitter_bandwidth": ["20 Hz", "200 Hz"]}}
+    one = {"compare": ["modes"], "ports": [{"charge": 0}], "ber": {"bits": 0}}
+    result = oamlink.run(oamlink.Scenario(**one, **keys), 1)
+    plot.sweep(result, ax, quantity="link_burst_duration")
+    slow, quick = ax.lines[0].get_ydata()
+    assert [slow, quick] == approx(1e3 * result["link_burst_duration"].values.ravel())
+    assert 0.1 < quick < slow < 10 and ax.get_ylabel() == "mean burst (ms)"
+
+
 def test_a_sweep_can_go_along_its_other_key(swept, ax):
     plot.sweep(swept.sel(variant="modes"), ax, quantity="loss_db", along="path.offset")
     assert legend(ax) == ["tilt 0 µrad", "tilt 20 µrad", "tilt 200 µrad"]

@@ -52,4 +52,5 @@ def _quantities(result: xr.Dataset) -> list[str]:
     """What is worth a panel: a sweep of the receiver alone leaves the optics flat."""
     electrical = all(axis.key.startswith(("transceiver", "ber")) for axis in axes_of(result))
     first = ["sensitivity_dbm"] if electrical else ["loss_db", "crosstalk_db"]
-    return [name for name in (*first, "launch_dbm", "yield") if name in result]
+    in_time = "link_burst_duration", "interleaver_time"
+    return [name for name in (*first, "launch_dbm", "yield", *in_time) if name in result]
