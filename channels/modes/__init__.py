@@ -82,7 +82,9 @@ def laguerre_gauss(
         return hermite_functions(scaled, int(orders.max(initial=0)) + 1) * curvature
 
     # Each is a short sum of Hermite-Gauss modes, and so one product of two thin matrices.
-    along_x, along_y = basis(grid.x, center[0]), basis(grid.y, center[1])
+    along_x = basis(grid.x, center[0])
+    is_square = grid.shape[0] == grid.shape[1] and center[0] == center[1]
+    along_y = along_x if is_square else basis(grid.y, center[1])
     values = np.empty((*charges.shape, *grid.shape), complex)
     for index in np.ndindex(charges.shape):
         terms = hermite_terms(int(charges[index]), int(radials[index]))

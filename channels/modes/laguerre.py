@@ -1,6 +1,7 @@
 """The Laguerre-Gauss modes."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from pydantic import Field
@@ -102,6 +103,7 @@ def radial_profile(u: Floats, rings: int, order: int) -> Floats:
     return profile
 
 
+@lru_cache(maxsize=1024)
 def hermite_terms(charge: int, rings: int) -> Complex:
     """The mode of order N as a sum: the amplitude of each HG(N - k, k), with k along y.
 
@@ -119,4 +121,6 @@ def hermite_terms(charge: int, rings: int) -> Complex:
     signs = [
         (-1) ** rings * (1 if c >= 0 else -1) * 1j ** (k % 4) for k, c in enumerate(coefficients)
     ]
-    return np.asarray(np.sqrt(powers) * signs)
+    terms: Complex = np.sqrt(powers) * signs
+    terms.flags.writeable = False
+    return terms

@@ -159,11 +159,14 @@ def test_haze_thins_with_height(modes, link):
     assert result["weather_db"] == approx(2.4, rel=2e-3)
 
 
-def test_a_single_mode_downlink_fades_as_in_fast(modes, link):
+@pytest.mark.parametrize("corrected", [0, 21])
+def test_a_single_mode_downlink_fades_as_in_fast(modes, link, corrected):
     import fast
 
     diameter, outer_scale = 0.3, 1.0
     path = STANDARD | {"direction": "down", "altitude": 36e6, "outer_scale": outer_scale}
+    if corrected:
+        path |= {"correction": "zernike", "zernike_modes": corrected}
     optics = telescopes("down", lens(diameter / 2.24, diameter), lens(0.02, 0.15))
     clear = powers(link(modes(0), optics, direction="down", altitude=36e6))
     ours = powers(link(modes(0), optics, **path, realizations=400)) / clear
@@ -176,8 +179,11 @@ def test_a_single_mode_downlink_fades_as_in_fast(modes, link):
     air |= {"WIND_SPD": np.full(12, 10.0), "WIND_DIR": np.zeros(12), "L0": outer_scale}
     keys = {"PROP_DIR": "down", "AO_MODE": "NOAO", "D_GROUND": diameter, "DTHETA": [0, 0]}
     keys |= {"DX": 0.015, "NPXLS": 128, "NITER": 1000, "SEED": 1, "LOGLEVEL": "ERROR"}
+    if corrected:  # with a perfect sensor and no delay
+        keys |= {"AO_MODE": "AO", "MODAL": True, "ZMAX": corrected, "DSUBAP": 0.015}
+        keys |= {"ALIAS": False, "TLOOP": 0, "TEXP": 0}
     theirs = 10 ** (fast.Fast(air | keys).run().dB_rel / 10)
-    assert ours.mean() == approx(theirs.mean(), rel=0.06)
+    assert ours.mean() == approx(theirs.mean(), rel=0.03)
     assert ours.std() == approx(theirs.std(), rel=0.1)
 
 
