@@ -33,32 +33,49 @@ class SampledError:
     field: float
 
 
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    """A `patch` of a surface, the light `arriving` on it, and what is `useful` of what leaves."""
+
+    patch: Metasurface
+    arriving: Complex
+    useful: Complex
+
+
 @cached
 def sampled_error(surface: Metasurface) -> SampledError:
     """Solve patches that are drawn where the ports' light falls, at the design wavelength."""
-    local, rng = surface.multiplexer(surface.wavelength), np.random.default_rng(0)
-    ports = np.unique(np.linspace(0, len(surface.ports) - 1, _MOST_PORTS).round().astype(int))
-    # Planes and ports take turns, so that each is sampled about as often as any other.
-    turns = np.arange(_PATCHES)
-    planes = turns * surface.planes // _PATCHES
-    found: list[tuple[float, float]] = []
-    for number, port in enumerate(ports):
-        own = planes[turns % len(ports) == number]
-
-        def cross(plane: int, arriving: Field, port: int = port, own: Matrix = own) -> Complex:
-            leaving = local.surfaces[plane].forward(arriving).values
-            wanted = _useful(local, port, leaving)
-            for _ in own[own == plane]:
-                found.append(_compare(surface, plane, arriving, wanted, rng))
-            return leaving
-
-        through_train(local, surface.wavelength, [port], cross)
-    ratios, errors = np.array(found).T
+    assert surface.atoms
+    samples = _samples(surface)
+    sites = np.ravel([one.patch.atoms.index for one in samples if one.patch.atoms])
+    uses = np.bincount(sites, minlength=len(surface.atoms.shapes))
+    ratios, errors = np.array([_compare(sample, uses) for sample in samples]).T
     decibels = 2 * surface.planes * 20 / math.log(10)  # both ends, and every surface of each
     spread = ratios.std(ddof=1) / math.sqrt(len(ratios)) / ratios.mean()
     return SampledError(
         -decibels * math.log(ratios.mean()), decibels * spread, errors.mean() ** 0.5
     )
+
+
+def _samples(surface: Metasurface) -> list[_Sample]:
+    local, rng = surface.multiplexer(surface.wavelength), np.random.default_rng(0)
+    ports = np.unique(np.linspace(0, len(surface.ports) - 1, _MOST_PORTS).round().astype(int))
+    # Planes and ports take turns, so that each is sampled about as often as any other.
+    turns = np.arange(_PATCHES)
+    planes = turns * surface.planes // _PATCHES
+    found: list[_Sample] = []
+    for number, port in enumerate(ports):
+        own = planes[turns % len(ports) == number]
+
+        def cross(plane: int, arriving: Field, port: int = port, own: Matrix = own) -> Complex:
+            leaving = local.surfaces[plane].forward(arriving).values
+            useful = _useful(local, port, leaving)
+            for _ in own[own == plane]:
+                found.append(_drawn(surface, plane, arriving.values, useful, rng))
+            return leaving
+
+        through_train(local, surface.wavelength, [port], cross)
+    return found
 
 
 def _useful(local: Multiplexer, port: int, leaving: Complex) -> Complex:
@@ -71,21 +88,28 @@ def _useful(local: Multiplexer, port: int, leaving: Complex) -> Complex:
     return np.asarray(fft.ifft2(fft.fft2(leaving) * axial))
 
 
-def _compare(
-    surface: Metasurface, plane: int, arriving: Field, wanted: Complex, rng: np.random.Generator
-) -> tuple[float, float]:
-    """On one patch: the useful amplitude over the local model's, and the squared field error."""
+def _drawn(
+    surface: Metasurface, plane: int, arriving: Complex, useful: Complex, rng: np.random.Generator
+) -> _Sample:
+    """A patch about a point that is drawn in proportion to the light."""
     assert surface.atoms
-    intensity = (np.abs(arriving.values[0]) ** 2).sum(axis=0, dtype=float)
+    intensity = (np.abs(arriving[0]) ** 2).sum(axis=0, dtype=float)
     drawn = rng.choice(intensity.size, p=intensity.ravel() / intensity.sum())
     middle = (np.array(np.unravel_index(drawn, intensity.shape)) + 0.5) / intensity.shape
     sites = _around(middle, np.minimum(PATCH, surface.shape[1:]), surface.shape[1:])
     atoms = Atoms(surface.atoms.shapes, surface.atoms.index[plane][sites][None])
     patch = replace(surface, atoms=atoms, phase=None)
     middle = np.array([(part.start + part.stop) / 2 for part in sites]) / surface.shape[1:]
-    points = _around(middle, np.minimum(patch.grid.shape, intensity.shape), intensity.shape, 1)
-    local, solved = _both_models(patch, arriving.values[..., points[0], points[1]])
-    useful = wanted[..., points[0], points[1]] * window(patch.grid.shape)
+    rows, columns = _around(
+        middle, np.minimum(patch.grid.shape, intensity.shape), intensity.shape, 1
+    )
+    return _Sample(patch, *(light[..., rows, columns].copy() for light in (arriving, useful)))
+
+
+def _compare(sample: _Sample, uses: Matrix) -> tuple[float, float]:
+    """The useful amplitude over the local model's, and the squared error of the field."""
+    local, solved = _both_models(sample.patch, sample.arriving, uses)
+    useful = sample.useful * window(sample.patch.grid.shape)
     error = np.linalg.norm(solved - local) / np.linalg.norm(local)
     return float(abs(np.vdot(useful, solved) / np.vdot(useful, local))), float(error) ** 2
 
@@ -102,7 +126,9 @@ def passed_amplitude(patch: Metasurface, phase: Real) -> float:
     return float(abs(np.vdot(wanted, solved) / np.vdot(wanted, local)))
 
 
-def _both_models(patch: Metasurface, arriving: Matrix) -> tuple[Complex, Complex]:
+def _both_models(
+    patch: Metasurface, arriving: Matrix, uses: Matrix | None = None
+) -> tuple[Complex, Complex]:
     """What leaves a patch by the local model, and by full wave."""
     assert patch.atoms and patch.catalog.cell
     light = Field(arriving * window(patch.grid.shape), patch.grid.pitch, patch.wavelength)
@@ -110,6 +136,7 @@ def _both_models(patch: Metasurface, arriving: Matrix) -> tuple[Complex, Complex
         cell=patch.catalog.cell,
         shapes=patch.atoms.shapes,
         index=patch.atoms.index[0],
+        uses=uses,
         incidence=patch.assembled.incidence,
         tolerance=_TOLERANCE,
     )

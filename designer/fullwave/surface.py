@@ -119,8 +119,8 @@ class FullWaveSurface(Surface):
         whole = shapes.shape[1:] == (3,) and index.ndim == 2 and index.dtype.kind in "iu"
         if not (whole and index.size and index.min() >= 0 and index.max() < len(shapes)):
             raise InputError("give shapes [n, 3], and an index [row, column] from 0 to n - 1")
-        if self._uses.shape != (len(shapes),) or not self._uses.min() >= 0 < self._uses.sum():
-            raise InputError(f"give {len(shapes)} uses, of which none is negative and some not 0")
+        if self._uses.shape != (len(shapes),) or not (self._uses[index] > 0).all():
+            raise InputError(f"give {len(shapes)} uses, above 0 for every row that the index holds")
         return self
 
     def solve(self, fields: Field) -> Scattered:

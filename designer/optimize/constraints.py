@@ -71,11 +71,11 @@ def rounds_of_correction(spec: Specification, placed: Arrangement) -> int:
         return 0
     if given:
         check_surface(cell, spec.wavelength, sites)
-    # On several surfaces the difference between the models moves with the atoms, so little is won.
-    if given is not None or settings.model == "local" or placed.planes > 1:
+    if given is not None or settings.model == "local":
         return given or 0
-    solve = seconds(cell, spec.wavelength, sites, 1, placed.ports, is_optimized=True)
-    return _USUAL_ROUNDS if (_USUAL_ROUNDS + 1) * solve <= _MOST_SECONDS else 0
+    solve = seconds(cell, spec.wavelength, sites, placed.planes, placed.ports, is_optimized=True)
+    rounds = _USUAL_ROUNDS if placed.planes == 1 else 1  # evening out the ports takes only one
+    return rounds if (rounds + 1) * solve <= _MOST_SECONDS else 0
 
 
 def counts_seams(spec: Specification, placed: Arrangement) -> bool:

@@ -4,6 +4,9 @@ The local model misses how neighbours act on each other. What it misses changes 
 change little. So a solve gives the difference between the light that truly leaves the device and
 the model's, and a few more steps are taken on the model plus that fixed difference. Another solve
 then checks the result, and gives the next difference.
+
+Behind several surfaces that difference does move with the atoms. What stays is how much more each
+port loses, so the last stage is taken again to even that out.
 """
 
 from collections.abc import Callable
@@ -33,6 +36,7 @@ class Correction:
         self.values, self.pose, self._solve = descent.values, Pose(descent.wavelength), solve
         arrangement, optics, device = self.links.arrangement, self.links.optics, self.links.device
         self._judge = DifferentiableLink(arrangement, optics, arrangement.grid, device, mixes=True)
+        self._descent = descent
         self._generator = torch.Generator().manual_seed(_SEED)
 
     def best(self, rounds: int, advance: Callable[[], None]) -> Tensor:
@@ -47,12 +51,19 @@ class Correction:
             found.append((self._cost(true).item(), values))
             if not left or found[-1][0] < hoped + _WORTH_DB:
                 break
-            values = self._rounded(self._stepped(values, true - self._modelled(values)))
+            is_single = self.links.arrangement.planes == 1
+            values = self._stepped(values, true) if is_single else self._evened(values, true)
         return min(found, key=lambda entry: entry[0])[1]
 
-    def _stepped(self, start: Tensor, difference: Tensor) -> Tensor:
+    def _evened(self, start: Tensor, true: Tensor) -> Tensor:
+        truth, model = (
+            self._judge.performance(self.pose, leaving) for leaving in (true, self._modelled(start))
+        )
+        return self._descent.repeat_last_stage(start, truth.loss_db - model.loss_db).round()
+
+    def _stepped(self, start: Tensor, true: Tensor) -> Tensor:
         """Steps of L-BFGS, which unlike Adam moves only the atoms that matter, and not far."""
-        values = start.clone().requires_grad_()
+        values, difference = start.clone().requires_grad_(), true - self._modelled(start)
         search = torch.optim.LBFGS(
             [values],
             max_iter=_STEPS,
@@ -69,7 +80,7 @@ class Correction:
             return total
 
         search.step(evaluate)
-        return values.detach()
+        return self._rounded(values.detach())
 
     def _rounded(self, values: Tensor) -> Tensor:
         """Up or down at random: a move of a tenth of a step changes a tenth of the atoms."""

@@ -1,7 +1,7 @@
 """The gradient steps of an optimisation, through each of its stages in turn."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -87,14 +87,22 @@ class Descent:
         self._adam.momentum, self._adam.scale = map(self._tensor, (state.momentum, state.scale))
         self.stage.restore(state.snapshot)
 
-    def advance(self) -> None:
+    def repeat_last_stage(self, values: Tensor, excess_db: Tensor) -> Tensor:
+        """Its steps again from `values`, for ports that truly lose `excess_db` more each."""
+        self.step, self._adam = self.steps - self.stage.steps, Adam(values.clone())
+        while self.step < self.steps:
+            self.advance(excess_db)
+        return self.values
+
+    def advance(self, excess_db: Tensor | float = 0.0) -> None:
         """Take one step."""
         stage, step = self.stage, self._step_in_stage
         stage.prepare(self.values, step)
         values = self.values.detach().requires_grad_()
         performance = self._performance(values)
         pace = math.cos(math.pi / 2 * step / stage.steps) ** 2
-        (gradient,) = torch.autograd.grad(cost(performance, self.options, pace), values)
+        expected = replace(performance, loss_db=performance.loss_db + excess_db)
+        (gradient,) = torch.autograd.grad(cost(expected, self.options, pace), values)
         worst = performance.loss_db.max(), performance.crosstalk_db.max(), performance.purity.min()
         self.history[self.step] = [value.item() for value in worst]
         self._adam.move(gradient, stage.rate * pace, step)

@@ -81,14 +81,17 @@ def _interpolated(sizes: Real, values: Matrix, atoms: Geometry) -> Matrix:
 def described(
     cell: Cell, wavelength: float, atoms: Geometry, uses: Real | None = None
 ) -> tuple[Moments, Matrix]:
-    """The moments and the responses of these atoms. The last are kept, for the next surface."""
+    """The moments, and the responses of the atoms that have `uses`. The latest are kept."""
     rows = np.column_stack([atoms, np.ones(len(atoms)) if uses is None else uses])
     return _described(cell, wavelength, rows.astype(float).tobytes())
 
 
 @lru_cache(maxsize=1)
 def _described(cell: Cell, wavelength: float, rows: bytes) -> tuple[Moments, Matrix]:
-    table = np.frombuffer(rows).reshape(-1, 4)
-    atoms, uses = table[:, :3], table[:, 3]
+    given = np.frombuffer(rows).reshape(-1, 4)
+    is_used = given[:, 3] > 0
+    atoms, uses = given[is_used, :3], given[is_used, 3]
     moments = moments_for(cell, wavelength, atoms, Accuracy.of(cell, wavelength), uses)
-    return moments, responses(moments, atoms)
+    table = np.zeros((len(given), moments.count, moments.count), np.complex64)
+    table[is_used] = responses(moments, atoms)
+    return moments, table

@@ -175,6 +175,7 @@ def test_no_light_gives_no_light(gold):
         ({"shapes": [[790e-9, 790e-9, 0.7]]}, "touches"),
         ({"index": np.zeros((3000, 3000), np.int8)}, "GB"),
         ({"cell": GOLD.replace({"layers.0.thickness": "40 um"})}, "periods thick"),
+        ({"uses": [0]}, "above 0 for every row"),
         ({"device": "nowhere"}, "torch cannot use"),
     ],
 )

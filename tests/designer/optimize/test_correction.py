@@ -1,5 +1,7 @@
 """Correcting a design by full wave: against the solver itself, and when it is chosen."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ from oamlink import InputError, Port, Scenario
 from oamlink.channels import Optics, couple
 from oamlink.channels.coupling import crosstalk_db, loss_db
 from oamlink.designer import MetasurfaceSettings, design, full_wave
+from oamlink.designer.optimize import job
 from oamlink.designer.optimize.arrangement import arrange
 from oamlink.designer.optimize.constraints import rounds_of_correction
 from oamlink.designer.surface.specification import specify
@@ -29,11 +32,31 @@ def test_a_correction_brings_back_the_null_that_real_neighbours_spoil():
     assert -40 < crosstalk < -5
 
 
+def test_a_correction_of_several_surfaces_evens_out_a_port_that_truly_loses_more(monkeypatch):
+    def one_port_dimmed(surface, wavelength, workers):
+        device = surface.multiplexer(wavelength)
+        leaving = np.array([gain * device.leaving(n, wavelength) for n, gain in enumerate(gains)])
+        return SimpleNamespace(passage=SimpleNamespace(leaving=leaving))
+
+    monkeypatch.setattr(job, "full_wave", one_port_dimmed)
+    gains, worst = np.array([0.97, 1.0]), []
+    ports = [Port(charge=1), Port(charge=-2)]
+    for rounds in (0, 1):
+        options = {"steps": 30, "corrections": rounds, "assembly": "unfolded"}
+        options |= {"purity": 0, "crosstalk_price": 0}  # so that the cost is the worst loss alone
+        settings = MetasurfaceSettings(atoms=64, waist="8 um", planes=2, optimize=options)
+        device = design("optimized", settings, ports, OPTICS).multiplexer(OPTICS.wavelength)
+        losses = loss_db(couple(device, device, OPTICS)["h"].values[0]) - 40 * np.log10(gains)
+        worst.append([losses.max(), np.ptp(losses)])
+    (before, uneven), (after, evened) = worst
+    assert 0.05 < before - after < 1 and evened < uneven / 2
+
+
 @pytest.mark.parametrize(
     ("keys", "rounds"),
     [
         ({}, 2),
-        ({"planes": 2}, 0),
+        ({"planes": 2}, 1),
         ({"atoms": 1024}, 0),
         ({"cell": "silicon"}, 0),
         ({"model": "local"}, 0),
