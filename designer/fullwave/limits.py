@@ -13,7 +13,6 @@ from oamlink.designer.phase.polarization import needs_turned_atoms
 
 MARGIN = 24  # sites between a surface and its copies, in the periodic patch that speeds its solve
 PATCH = 40  # atoms a side, of a sample of a surface
-KEPT_BYTES = 1.6e9  # the true coupling of all sites is kept if it is no larger than this
 _MOST_BYTES = 8e9
 _VECTORS = 20  # of one beam's fields on the atoms, that a solve holds at once
 _SECONDS_AN_ENTRY = 3.5e-8  # for one moment of one site of one beam in one step
@@ -130,7 +129,7 @@ def _usual_work(cell: Cell, wavelength: float) -> _Work:
     work = (
         _Work(16, 14, 1.0, 0.02, 500)
         if _is_flat_metal(cell, wavelength)
-        else _Work(40, 150, 4.0, 0.03, math.inf)
+        else _Work(40, 100, 4.0, 0.03, math.inf)
     )
     if cell.accuracy == "fine":
         return _Work(2 * work.moments, 1.7 * work.steps, 4 * work.set_up, 4 * work.atom, math.inf)

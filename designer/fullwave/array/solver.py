@@ -119,6 +119,8 @@ class SurfaceSolver:
         lit, _, carrier = self._route(reverse)
         beams = fields.values.reshape(-1, *fields.values.shape[-3:])
         most = int(np.clip(_MOST_ENTRIES // (self.index.size * self.moments.count), 1, _MOST_BEAMS))
+        if len(beams) > most:
+            self.system.expect_several_solves()
         for part in np.array_split(beams, -(-len(beams) // most)):
             values, waves = (
                 single(part.astype(np.complex64), self.device),

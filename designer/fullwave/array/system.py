@@ -19,8 +19,10 @@ from oamlink.designer.fullwave.array.convolution import Convolution, chunks, fas
 from oamlink.designer.fullwave.array.coupling import Coupling
 from oamlink.designer.fullwave.array.krylov import beam_norms, iterate
 from oamlink.designer.fullwave.atoms.radial import single
-from oamlink.designer.fullwave.limits import KEPT_BYTES, MARGIN
+from oamlink.designer.fullwave.limits import MARGIN
 
+# The true G is kept if it is no larger than the first, or than the second if more beams are to come.
+_KEPT_BYTES, _REUSED_BYTES = 2**26, 2e9
 _SPARE = 0.9  # of the tolerance: the true G finds the periodic patch's solution a little worse
 _FIRST_GOAL = 2e-3  # the periodic patch is not true to the surface beyond this residual
 _NEXT_GOAL = 0.05  # likewise, of each later residual
@@ -93,8 +95,13 @@ class System:
             fast_size(self.shape[0] + rings.reach),
             fast_size(self.shape[1] + rings.reach / height),
         )
-        keep = 2 * math.prod(size) * count**2 <= KEPT_BYTES
+        self._true_bytes = 2 * math.prod(size) * count**2
+        keep = self._true_bytes <= _KEPT_BYTES
         self.true = Convolution(coupling, size, lambda kx, ky: coupling.at(kx, ky, rings), keep)
+
+    def expect_several_solves(self) -> None:
+        """Keep the true G from the next solve on, if there is room for it."""
+        self.true.keep = self._true_bytes <= _REUSED_BYTES
 
     def solve(self, drive: Tensor, tolerance: float, most_steps: int) -> Solved:
         """Iterate until each beam's residual is under `tolerance`, or for `most_steps`."""
