@@ -1,11 +1,15 @@
-"""Remakes finite_array.json: what 3 x 3 silicon pillars on glass scatter, by Meep.
+"""Remakes finite_array_3.json and finite_array_12.json: what silicon pillars scatter, by Meep.
 
 It shares no code with oamlink. Lengths are in micrometres. A plane wave of unit amplitude,
 polarised along x, arrives from the air. Each entry is the Fourier transform of the field that is
 scattered into the glass, normalised to power and referred to the glass's face, in the direction
 whose sines in air are given.
 
-    python tests/reference/finite_array.py 16 22 30    (pixels per micrometre)
+The 3 x 3 pillars have two mirror planes, and the 12 x 12 have random sizes. After the number of
+pillars a side come the resolutions, in pixels per micrometre.
+
+    python tests/reference/finite_array.py 3 10 20 30
+    python tests/reference/finite_array.py 12 10 15 20
 """
 
 import json
@@ -22,10 +26,19 @@ CASE = {
     "width": [[0.3, 0.35, 0.3], [0.4, 0.25, 0.4], [0.3, 0.35, 0.3]],
     "sines": [[0, 0], [0.3, 0], [0.6, 0], [0, 0.3], [0, 0.6]],
 }  # fmt: skip
+COUNT = int(sys.argv[1])
+IS_SYMMETRIC = COUNT == 3
+if not IS_SYMMETRIC:
+    sizes = np.random.default_rng(0).choice([0.2, 0.25, 0.3, 0.35, 0.4], (2, COUNT, COUNT))
+    CASE["length"], CASE["width"] = sizes.tolist()
 K0, GLASS = 2 * np.pi / CASE["wavelength"], CASE["glass"]
-SIDE, TALL, PML, DURATION = 4.2, 4.0, 0.7, 130
+SIDE, TALL, PML, DURATION = COUNT * CASE["period"] + 2.25, 4.0, 0.7, 130
 FLOOR, SOURCE = -0.7, 1.0  # the glass's face and the source, in Meep's z
-HALF, BELOW, ABOVE = 1.15, 0.3, 1.2  # the closed box, about the pillars
+HALF, BELOW, ABOVE = (
+    COUNT * CASE["period"] / 2 + 0.175,
+    0.3,
+    1.2,
+)  # the closed box, about the pillars
 E, H = (mp.Ex, mp.Ey, mp.Ez), (mp.Hx, mp.Hy, mp.Hz)
 
 
@@ -42,7 +55,7 @@ def simulation(resolution, pillars):
         geometry=[glass, *pillars],
         sources=[mp.Source(pulse, mp.Ex, mp.Vector3(z=SOURCE), size=mp.Vector3(side, side))],
         boundary_layers=[mp.PML(PML, mp.ALL if pillars else mp.Z)],
-        symmetries=[mp.Mirror(mp.X, -1), mp.Mirror(mp.Y)] if pillars else [],
+        symmetries=[mp.Mirror(mp.X, -1), mp.Mirror(mp.Y)] if pillars and IS_SYMMETRIC else [],
         k_point=False if pillars else mp.Vector3(),
         dimensions=3,
         ensure_periodicity=False,
@@ -76,13 +89,14 @@ def scattered(resolution):
     probe = bare.add_dft_fields([mp.Ex], [frequency], center=mp.Vector3(z=FLOOR), size=mp.Vector3())
     bare.run(until=DURATION)
     arriving = bare.get_dft_array(probe, mp.Ex, 0).mean() * (1 + GLASS) / 2
+    places = (np.arange(COUNT) - (COUNT - 1) / 2) * CASE["period"]
     pillars = [
         mp.Block(
             (CASE["length"][j][i], CASE["width"][j][i], CASE["height"]),
-            center=((i - 1) * CASE["period"], (j - 1) * CASE["period"], FLOOR + CASE["height"] / 2),
+            center=(places[i], places[j], FLOOR + CASE["height"] / 2),
             material=mp.Medium(index=CASE["pillar"]),
         )
-        for j, i in np.ndindex(3, 3)
+        for j, i in np.ndindex(COUNT, COUNT)
     ]
     sim, faces = simulation(resolution, pillars), []
     middle = np.array([0, 0, FLOOR + (ABOVE - BELOW) / 2])
@@ -105,20 +119,18 @@ def scattered(resolution):
             e_back, h_back = reverse_wave(points, sines)
             flux = (np.cross(e, h_back) - np.cross(e_back, h)) @ normal
             found[number] -= weights.ravel() @ flux / 2 / arriving
-    return found, sim.fields.t * round(SIDE * resolution) ** 2 * round(TALL * resolution) / 4
+    return found
 
 
 if __name__ == "__main__":
     mp.verbosity(0)
     runs = []
-    for resolution in map(int, sys.argv[1:]):
+    for resolution in map(int, sys.argv[2:]):
         start = time.process_time()
-        found, updates = scattered(resolution)
+        found = scattered(resolution)
         pairs = np.stack([found.real, found.imag], -1).round(4).tolist()
         seconds = round(time.process_time() - start, 1)
-        runs.append(
-            {"resolution": resolution, "seconds": seconds, "updates": updates, "found": pairs}
-        )
+        runs.append({"resolution": resolution, "seconds": seconds, "found": pairs})
         print(runs[-1], flush=True)
     content = {**CASE, "meep": mp.__version__, "runs": runs}
-    Path(__file__).with_suffix(".json").write_text(json.dumps(content) + "\n")
+    Path(__file__).with_name(f"finite_array_{COUNT}.json").write_text(json.dumps(content) + "\n")
