@@ -43,8 +43,9 @@ PLOTS = (
     Plot(
         "optimization",
         "The optimiser's own model at each step: two thirds on the atoms' phases, then a third on "
-        "their sizes. A robust design shows its mean over new errors. All other figures are those "
-        "of atoms snapped to the fabrication grid, and solved.",
+        "their sizes. It counts any estimate of what seams scatter, and a robust design shows its "
+        "mean over new errors. All other figures are those of atoms snapped to the fabrication "
+        "grid, and solved.",
         side_by_side(*_COURSE, height=2.5),
         ("history_loss_db",),
     ),
