@@ -224,7 +224,9 @@ class Multiplexer(Device):
             return super().efficiencies(wavelength, leaving)
         actual = self.efficiency(wavelength)
         given = (self.ideal_efficiency, self.quantized_efficiency)
-        lossless = actual / np.where(leaving > 0, leaving, 1)
+        beams = (port_beam(port, self.grid, self.waist, wavelength) for port in self.ports)
+        entering = np.array([np.vdot(beam, beam).real for beam in beams]) * self.pitch**2
+        lossless = actual * entering / np.where(leaving > 0, leaving, 1)
         return np.array([*(lossless if shares is None else shares for shares in given), actual])
 
     def reflected(self, wavelength: float) -> Floats:

@@ -21,8 +21,8 @@ from oamlink.designer.fullwave.array.krylov import beam_norms, iterate
 from oamlink.designer.fullwave.atoms.radial import single
 from oamlink.designer.fullwave.limits import MARGIN
 
-# The true G is kept if it is no larger than the first, or than the second if more beams are to come.
-_KEPT_BYTES, _REUSED_BYTES = 2**26, 2e9
+_KEPT_BYTES = 2**26  # the true G is kept if it is no larger than this...
+_REUSED_BYTES = 2e9  # ...or than this, if more beams are to come
 _SPARE = 0.9  # of the tolerance: the true G finds the periodic patch's solution a little worse
 _FIRST_GOAL = 2e-3  # the periodic patch is not true to the surface beyond this residual
 _NEXT_GOAL = 0.05  # likewise, of each later residual
