@@ -181,7 +181,9 @@ def quality(result: xr.Dataset, ax: Axes | None = None, *, quantity: str = "evm"
     for one, look in found:
         values = one[quantity].dropna("power")
         line(ax, values["power"], scale * values, look)
-    ax.set_ylim(top=min(ax.get_ylim()[1], 150))  # a larger EVM means only that there is no signal
+    bottom, top = ax.get_ylim()
+    top = min(top, 150)  # a larger EVM means only that there is no signal
+    ax.set_ylim(min(bottom, top - 0.01), top)  # or a saturated GMI would show its rounding
     ax.locator_params("x", nbins=6, steps=[1, 2, 5, 10])
     return finish(ax, label_of("power"), label, title, legend)
 

@@ -13,6 +13,7 @@ from typing import Any
 import matplotlib
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from oamlink.core.files import atomic
@@ -20,6 +21,7 @@ from oamlink.plot.style import COLORS, TEXT, legend_layout
 from oamlink.study.selection import variants
 
 WIDTH = 7.2  # inches: two columns of a journal
+_DPI = 200
 _DRAWING = RLock()  # matplotlib's settings are global, and a dask worker may have threads
 _STYLE: dict[Any, Any] = {
     "font.size": TEXT,
@@ -32,8 +34,9 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "image.origin": "lower",
     "pdf.fonttype": 42,
-    "savefig.dpi": 200,
+    "savefig.dpi": _DPI,
 }
+_NO_LAYOUT: dict[Any, Any] = {"figure.autolayout": False, "figure.constrained_layout.use": False}
 
 Panel = Callable[[xr.Dataset, Axes], Axes]  # a function of `oamlink.plot`
 Draw = Callable[[xr.Dataset], Figure]
@@ -102,12 +105,22 @@ def new_figure(
 
 def figure_files(figure: Figure) -> dict[str, bytes]:
     """The figure as PNG and as PDF."""
-    files = {"png": BytesIO(), "pdf": BytesIO()}
-    with _without_font_layout():
-        for suffix, file in files.items():
-            figure.savefig(file, format=suffix)
-            figure.set_layout_engine("none")  # the first pass has placed everything
-    return {suffix: file.getvalue() for suffix, file in files.items()}
+    png, pdf = BytesIO(), BytesIO()
+    with _without_font_layout(), matplotlib.rc_context(_NO_LAYOUT):
+        _lay_out(figure)
+        figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
+        figure.savefig(pdf, format="pdf")
+    return {"png": png.getvalue(), "pdf": pdf.getvalue()}
+
+
+def _lay_out(figure: Figure) -> None:
+    """Place everything once. With any layout engine left, each file would be drawn twice."""
+    if engine := figure.get_layout_engine():
+        # The PNG then uses the sizes of text that are measured here.
+        FigureCanvasAgg(figure)
+        figure.set_dpi(_DPI)
+        engine.execute(figure)
+        figure.set_layout_engine(None)
 
 
 @contextmanager

@@ -102,8 +102,10 @@ def _too_many_modes(result: xr.Dataset) -> list[str]:
 
 def _impure_beams(result: xr.Dataset) -> list[str]:
     """A link can close on beams that are not its modes, since the receiver has the same faults."""
+    where = " at the worst point" if axes_of(result) else ""
     return [
-        f"{name}: the beams are not the modes asked for; purity as launched is only {least:.0%}."
+        f"{name}: the beams are not the modes asked for{where}; purity as launched is only "
+        f"{least:.0%}."
         for name, one in variants(result, "purity")
         if (least := one["purity"].min().item()) < _LEAST_PURITY
     ]
