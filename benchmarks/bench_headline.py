@@ -20,8 +20,8 @@ DRAWN_DB = 0.5  # for a quantile of 48 draws, which a few different atoms can mo
 
 # The worst port's loss in dB, its crosstalk in dB, and its purity, from docs/optimize.md.
 OPTIMIZED = {
-    "optimized": (8.60, -66.0, 0.961),
-    "multiplane": (3.62, -53.5, 0.958),
+    "optimized": (8.58, -68.0, 0.961),
+    "multiplane": (3.52, -53.0, 0.955),
     "sixteen": (2.75, -39.0, 0.961),
 }
 TOLERANCES = {"multiplane": {"spacing": 1.4e-6, "tilt": 1.8e-3, "decenter": 1.0e-6}}
@@ -32,12 +32,11 @@ UNFOLDED = {"metasurface.optimize.assembly": "unfolded", "metasurface.model": "l
 MISFOLDED, ONLY_THE_GAP = (4.3, 28.4, 15.2, 11.0), (4.1, 24.0, 13.3, 10.8)
 # The loss of the ideal surface, and in the local model that of the paper's method.
 SINGLE = {"optimized": (9.47, 11.84), "multiplane": (9.47, 11.84), "sixteen": (20.15, 21.16)}
-# The loss with no errors, the median loss, and the loss and crosstalk that 90% of draws meet,
-# for unfolded surfaces.
+# The loss with no errors, the median loss, and the loss and crosstalk that 90% of draws meet.
 ROBUST = {
     "ideal": (9.47, 11.65, 18.48, -4.3),
-    "nominal": (3.66, 6.90, 13.58, -17.9),
-    "robust": (4.57, 6.56, 9.57, -24.4),
+    "nominal": (3.73, 7.29, 14.15, -15.0),
+    "robust": (4.59, 6.56, 9.66, -24.2),
 }
 
 
@@ -62,7 +61,7 @@ def optimized_figures(name: str) -> Iterator[Figure]:
 
 
 def robust_figures() -> Iterator[Figure]:
-    result = oamlink.run(oamlink.Scenario.load("robust").replace(UNFOLDED))
+    result = oamlink.run(oamlink.Scenario.load("robust"))
     for variant, (nominal, median, most, crosstalk) in ROBUST.items():
         one = result.sel(variant=variant)
         losses, leaks = one["draw_loss_db"], one["draw_crosstalk_db"]

@@ -93,7 +93,7 @@ class OptimizeSettings(Settings):
         ge=0,
         le=20,
         description="The most rounds in which a full-wave solve corrects the design. If not given,"
-        " two if they are quick and the model is not local, and else none.",
+        " two for one surface and one for several if they are quick and the model is not local.",
     )
     distance: Length | None = Field(
         None,

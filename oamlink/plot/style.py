@@ -89,10 +89,11 @@ def decades(ax: Axes, low: float, high: float) -> None:
     ax.set(yscale="log", ylim=(low, high))
     ax.yaxis.set_major_locator(LogLocator(numticks=10))
     ax.yaxis.set_minor_locator(NullLocator())
-    ax.yaxis.set_major_formatter(_power_of_ten)
+    ax.yaxis.set_major_formatter(power_of_ten)
 
 
-def _power_of_ten(value: float, _position: float) -> str:
+def power_of_ten(value: float, _position: float = 0) -> str:
+    """The nearest power of ten, as plain text."""
     exponent = round(math.log10(value))
     return f"10{str(exponent).translate(_SUPERSCRIPTS)}" if exponent else "1"
 

@@ -27,6 +27,7 @@ from oamlink.plot.style import (
     level,
     mark,
     plain,
+    power_of_ten,
     typeset,
 )
 from oamlink.study.scenario.axes import Axis
@@ -256,10 +257,15 @@ def _place(ax: Axes, axis: Axis) -> tuple[NDArray[Any], str]:
     steps = np.diff(np.sort(numbers))
     if 0 < 20 * numbers.min() < numbers.max() and steps.max() > 5 * steps.min():
         ax.set_xscale("log")
-    else:
-        whole = isinstance(axis.values[0], int)
-        ax.locator_params("x", nbins=5, integer=whole, steps=[1, 2, 5, 10])
-    return _in_one_unit(axis)
+        return _in_one_unit(axis)
+    whole = isinstance(axis.values[0], int)
+    ax.locator_params("x", nbins=5, integer=whole, steps=[1, 2, 5, 10])
+    values, label = _in_one_unit(axis)
+    if not 0 < (largest := abs(values).max()) < 1e-4:
+        return values, label
+    # matplotlib would print this factor over the end of the label.
+    factor = 10.0 ** math.floor(math.log10(largest))
+    return values / factor, f"{label}\nin units of {power_of_ten(factor)}"
 
 
 def _in_one_unit(axis: Axis) -> tuple[NDArray[Any], str]:

@@ -13,6 +13,7 @@ from oamlink.report.style import Plot, for_each_variant, side_by_side
 from oamlink.study.selection import axes_of, candidate_axes_of
 
 _OF_PORTS = ("loss_db", "crosstalk_db", "sensitivity_dbm")
+_ELECTRICAL = ("sensitivity_dbm", "launch_dbm")
 
 
 def plots(result: xr.Dataset) -> list[Plot]:
@@ -41,16 +42,21 @@ def _of_sweep(result: xr.Dataset) -> list[Plot]:
         draw = for_each_variant(*maps, having="loss_db", height=2.1)
         found.append(Plot("sweep-map", caption, draw))
     if not others and along.key != "ports":
-        ports = [partial(sweep, quantity=name, each_port=True) for name in _OF_PORTS]
+        of_ports = _ELECTRICAL if _is_electrical(result) else _OF_PORTS
+        ports = [partial(sweep, quantity=name, each_port=True) for name in of_ports]
         found.append(Plot("sweep-ports", f"Each port against {key}.", side_by_side(*ports)))
     curves = for_each_variant(partial(ber, against="launch"), having="ber")
     caption = f"The worst port's BER against launch power. {thinned}"
     return [*found, Plot("sweep-ber", caption, curves)]
 
 
+def _is_electrical(result: xr.Dataset) -> bool:
+    """Whether only the receiver is swept, which leaves the optics flat."""
+    return all(axis.key.startswith(("transceiver", "ber")) for axis in axes_of(result))
+
+
 def _quantities(result: xr.Dataset) -> list[str]:
-    """What is worth a panel: a sweep of the receiver alone leaves the optics flat."""
-    electrical = all(axis.key.startswith(("transceiver", "ber")) for axis in axes_of(result))
-    first = ["sensitivity_dbm"] if electrical else ["loss_db", "crosstalk_db"]
+    """What is worth a panel."""
+    first = ["sensitivity_dbm"] if _is_electrical(result) else ["loss_db", "crosstalk_db"]
     in_time = "link_burst_duration", "interleaver_time"
     return [name for name in (*first, "launch_dbm", "yield", *in_time) if name in result]
