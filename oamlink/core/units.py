@@ -112,7 +112,12 @@ def show(value: float, kind: str, digits: int = 4) -> str:
     if not math.isfinite(value):
         return str(value)
     unit, factor = unit_for(value, kind)
-    return f"{value / factor:.{digits}g} {unit}"
+    return f"{significant(value / factor, digits)} {unit}"
+
+
+def significant(value: float, digits: int) -> str:
+    """`value` to so many digits, and under a million as 8670, not as 8.67e+03."""
+    return f"{float(f'{value:.{digits}g}'):.{max(digits, 6)}g}"
 
 
 @dataclass(frozen=True)

@@ -134,3 +134,7 @@ def test_any_text_is_a_finite_value_or_a_clear_refusal(text, kind):
         assert math.isfinite(parse(text, kind))
     except InputError as error:
         assert len(str(error)) > 20
+
+
+def test_a_quantity_with_few_digits_has_no_exponent():
+    assert show(8.6712e-6, "length", digits=3) == "8670 nm"

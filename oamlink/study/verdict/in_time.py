@@ -4,7 +4,7 @@ import math
 
 import xarray as xr
 
-from oamlink.core.units import show
+from oamlink.core.units import show, significant
 from oamlink.study.selection import axes_of, has, settings_of, variants
 
 _LEAST_STEPS = 2  # in a coherence time; with fewer, fades pass unseen between the samples
@@ -28,9 +28,10 @@ def _outage(one: xr.Dataset) -> str:
     if share == 1:
         return "the link is out all of the time"
     mean, longest = (_time(one[f"link_{name}"]) for name in ("burst_duration", "longest_burst"))
+    rate = significant(one["link_burst_rate"].item(), 3)
     return (
-        f"the link is out for {share:.1%} of the time, in {one['link_burst_rate'].item():.3g} "
-        f"bursts a second that last {mean} on average and {longest} at most; {_interleaver(one)}"
+        f"the link is out for {share:.1%} of the time, in {rate} bursts a second that last {mean} "
+        f"on average and {longest} at most; {_interleaver(one)}"
     )
 
 

@@ -28,7 +28,8 @@ def model_note(name: str, one: xr.Dataset, where: str = "") -> str:
     if not reason:
         return ""
     minutes = float(one["full_wave_seconds"]) / 60
-    slow = f'model = "full-wave" would take about {minutes:.0f} minutes'
+    time = f"{minutes:.0f} minutes" if minutes < 120 else f"{minutes / 60:.0f} hours"
+    slow = f'model = "full-wave" would take about {time}'
     start = f"Model of {name}: local, because {_REASONS.get(reason, slow)}."
     return start + (_side_by_side(one, where) or _sampled(one))
 
