@@ -19,10 +19,10 @@ from oamlink.channels.settings import Optics, Port
 from oamlink.channels.settings.arrival import Arrival
 from oamlink.channels.telescope import SPARE_SAMPLES, GaussianBeam
 from oamlink.channels.train import converged_pitch, prepared
-from oamlink.channels.train.beams import PICTURE, charges_around, fitted_waist, radius_holding
+from oamlink.channels.train.beams import PICTURE, charges_around, radius_holding, underlying_waist
 from oamlink.channels.train.draws import ChangingLink
 from oamlink.channels.train.ensemble import LensFields, power_through
-from oamlink.channels.train.windows import RECEIVER, TRANSMITTER, placed_ends
+from oamlink.channels.train.windows import RECEIVER, placed_ends
 from oamlink.core.errors import InputError
 from oamlink.core.threads import one_blas_thread
 from oamlink.core.variables import labelled
@@ -215,17 +215,8 @@ class _Analysis:
 
 def _expected_beam(link: LensFields, source: Source) -> GaussianBeam:
     """The Gaussian beam that underlies the transmitter's modes, as vacuum brings it."""
-    near, far = placed_ends(link.optics)
-    far, device = replace(far, defocus=0.0), source.device
+    far, device = replace(placed_ends(link.optics)[RECEIVER], defocus=0.0), source.device
     if isinstance(device, Modes) and not device.through_lens:
         return far.gaussian(device.waist)
-    waist = device.waist
-    if not source.footprint.keeps_waist:
-        grid, (x, y) = link.windows.grid(TRANSMITTER), near.center
-        shift = (-round(y / grid.pitch), -round(x / grid.pitch))
-        sizes = [
-            fitted_waist(np.roll(np.abs(link.launched[k]) ** 2, shift, (0, 1)), grid, port.target)
-            for k, port in zip(source.stronger_fields(), device.ports, strict=True)
-        ]
-        waist *= near.gaussian(waist).radius / float(np.median(sizes))
-    return through_lens(far, waist)
+    keeps = source.footprint.keeps_waist
+    return through_lens(far, device.waist if keeps else underlying_waist(source, link.optics))

@@ -14,7 +14,7 @@ from oamlink.channels.field import Complex, Field, Floats, Grid
 from oamlink.channels.modes import rayleigh_range
 from oamlink.channels.modes.base import Mode, common_grid
 from oamlink.channels.modes.points import Points
-from oamlink.channels.multiplexer.device import Device
+from oamlink.channels.multiplexer.device import Device, Source
 from oamlink.channels.overlap import oam_spectrum
 from oamlink.channels.propagation.fresnel import scaled_transform
 from oamlink.channels.settings import OpticalPath, Optics, Port
@@ -24,6 +24,7 @@ from oamlink.channels.train.sampling import Sampling
 
 _EXTRA_CHARGES = 4  # in the spectrum, beyond the ports' own on each side
 _SLIGHT_SAG = 0.05  # times the order: less curvature lowers a purity by under 0.1%
+_FITTED_PORTS = 7
 _LEAST_SIZES = 3  # of a mode that are tried on each side of a first guess; the best is refined
 _MISJUDGED = 0.3  # the logarithm of the most by which stray light spoils that guess
 PICTURE = 96
@@ -39,7 +40,7 @@ def purity(device: Device, optics: Optics) -> xr.Dataset:
     Purity is the share in the family of the port's mode: for a charge, every field of that charge.
     Both polarisations count. The telescope's own errors do, and its pointing does not.
     """
-    return _Launch(device, optics).spectrum()
+    return _Launch.of(device, optics).spectrum()
 
 
 def pictures(device: Device, optics: Optics) -> xr.Dataset:
@@ -49,16 +50,24 @@ def pictures(device: Device, optics: Optics) -> xr.Dataset:
     is the focal plane of a cylindrical lens, scaled to fit. It and the phase show the stronger
     polarisation.
     """
-    return _Launch(device, optics).pictures()
+    return _Launch.of(device, optics).pictures()
+
+
+def underlying_waist(source: Source, optics: Optics) -> float:
+    """The waist, where the device stands, of the Gaussian beam whose modes best fit its beams."""
+    launch, count = _Launch(source, optics), len(source.device.ports)
+    ports = np.unique(np.linspace(0, count - 1, _FITTED_PORTS).round().astype(int))
+    radius = np.median([launch.best_fit(port)[1] for port in ports])
+    # At the lens, radius^2 = waist^2 + (area / waist)^2. The narrow waist is the one that is meant.
+    area = source.wavelength * launch.end.standoff / math.pi
+    return math.sqrt(area * math.tan(math.asin(min(2 * area / radius**2, 1)) / 2))
 
 
 class _Launch:
     """The transmitter's beams, about its own axis. Its `fields` are collimated."""
 
-    def __init__(self, device: Device, optics: Optics) -> None:
-        optics = optics.sized(device.waist)
-        device = device.sized(ends(optics)[0].gaussian(device.waist).radius)
-        self.source = source = device.source(optics.wavelength)
+    def __init__(self, source: Source, optics: Optics) -> None:
+        self.source = source
         self.end: End = replace(ends(optics)[0], center=(0.0, 0.0), tilt=(0.0, 0.0))
         path = OpticalPath(distance=0.0, transmitter_defocus=self.end.defocus)
         alone = Optics(wavelength=optics.wavelength, telescope=optics.telescope, path=path)
@@ -71,7 +80,13 @@ class _Launch:
         self.fields /= self.end.wavefront(self.grid)
         self.rim = elements.pupil(self.grid, 2 * self.radius)
         self.powers = power_through(self.fields, self.rim, self.grid)
-        self.modes = [port.target for port in device.ports]
+        self.modes = [port.target for port in source.device.ports]
+
+    @classmethod
+    def of(cls, device: Device, optics: Optics) -> "_Launch":
+        optics = optics.sized(device.waist)
+        device = device.sized(ends(optics)[0].gaussian(device.waist).radius)
+        return cls(device.source(optics.wavelength), optics)
 
     def spectrum(self) -> xr.Dataset:
         charges = charges_around(self.source.device.ports, _EXTRA_CHARGES)
@@ -113,18 +128,26 @@ class _Launch:
             return float(spectrum[mode.topological_charge - lowest])
         if not power:
             return 0.0
-        fields = np.zeros((2, *self.grid.shape), complex)
-        fields[self.source.axes[own]] = self.fields[own]
         if mode.any_radial_profile:
-            return _power_in_pattern(fields, mode, self.grid, self.radius) / power
-        strongest = np.flatnonzero(own)[np.argmax(self.powers[own])]
-        flat: Complex = np.asarray(fields * self.rim)
-        waist = fitted_waist(np.abs(self.fields[strongest]) ** 2 * self.rim, self.grid, mode)
+            return _power_in_pattern(self._of_port(port), mode, self.grid, self.radius) / power
+        return self.best_fit(port)[0] / power
+
+    def best_fit(self, port: int) -> tuple[float, float]:
+        """The most power that a port's beam has in its mode, and that mode's waist at the lens."""
+        mode, strongest = self.modes[port], self.source.stronger_fields()[port]
+        flat: Complex = np.asarray(self._of_port(port) * self.rim)
+        waist = _guessed_waist(np.abs(self.fields[strongest]) ** 2 * self.rim, self.grid, mode)
         held = _power_in_mode(flat, mode, self.grid, self.radius, waist, lambda _: 0.0)
         if self._curvature(waist) * waist**2 * (mode.order + 1) > _SLIGHT_SAG:
             curved = _power_in_mode(flat, mode, self.grid, self.radius, waist, self._curvature)
             held = max(held, curved)
-        return held / power
+        return held
+
+    def _of_port(self, port: int) -> Complex:
+        """Its field `[polarization, y, x]`."""
+        own, fields = self.source.ports == port, np.zeros((2, *self.grid.shape), complex)
+        fields[self.source.axes[own]] = self.fields[own]
+        return fields
 
     def _curvature(self, waist: float) -> float:
         """In radians per square metre, of a beam from the focal plane that has this size here.
@@ -166,7 +189,7 @@ def _power_in_pattern(fields: Complex, mode: Mode, grid: Grid, radius: float) ->
     return power and power * float(oam_spectrum(Field(unwound, grid.pitch, 1.0), 0, radius))
 
 
-def fitted_waist(intensity: Floats, grid: Grid, mode: Mode) -> float:
+def _guessed_waist(intensity: Floats, grid: Grid, mode: Mode) -> float:
     """The waist at which a mode holds half of its power in the same circle as `intensity` does."""
     coarse = common_grid([mode])
     fine = Grid(2 * coarse.shape[0], coarse.pitch / 2)
@@ -181,8 +204,8 @@ def _power_in_mode(
     radius: float,
     waist: float,
     curvature: Callable[[float], float],
-) -> float:
-    """The power in a mode cut at `radius`, at the size near `waist` that fits best.
+) -> tuple[float, float]:
+    """The power in a mode cut at `radius`, and the size near `waist` at which it fits best.
 
     The mode converges with the `curvature` that goes with each size.
     """
@@ -202,11 +225,9 @@ def _power_in_mode(
     step = 0.7 / (mode.order + 4)  # the overlap of a high order falls quickly with its size
     tried = max(math.ceil(_MISJUDGED / step), _LEAST_SIZES)
     best = min(step * np.arange(-tried, tried + 1), key=missed)
-    return -float(
-        scipy.optimize.minimize_scalar(
-            missed, bounds=(best - step, best + step), options={"xatol": step / 300}
-        ).fun
-    )
+    bounds = best - step, best + step
+    found = scipy.optimize.minimize_scalar(missed, bounds=bounds, options={"xatol": step / 300})
+    return -float(found.fun), waist * math.exp(found.x)
 
 
 def _bowl(grid: Grid, curvature: float) -> Complex:

@@ -85,7 +85,7 @@ def _fourier_sum(halves: Tensor, given: Real, wanted: Real, batch: int = 0) -> T
 def _times(matrix: Real, values: Tensor, batch: int) -> Tensor:
     """A real matrix times the axis of `values` that follows its `batch` axes."""
     product = real_times(single(matrix, values.device), values.flatten(batch + 1))
-    return product.unflatten(-1, values.shape[batch + 1 :])
+    return product.view(*product.shape[:-1], *values.shape[batch + 1 :])
 
 
 def reciprocal_lattice(row_step: complex, reach: float) -> Points:

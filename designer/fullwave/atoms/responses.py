@@ -42,7 +42,8 @@ def _samples(atoms: Geometry, uses: Real) -> Geometry:
         return atoms
     by_area = np.argsort(atoms[:, 0] * atoms[:, 1], kind="stable")
     shares = np.linspace(0.05, _COMMON, _SAMPLES) ** 0.7
-    return atoms[by_area[np.unique(np.searchsorted(uses[by_area].cumsum(), shares * uses.sum()))]]
+    places = np.unique(np.searchsorted(uses[by_area].cumsum(), shares * uses.sum()))
+    return np.asarray(atoms[by_area[places]])
 
 
 def responses(moments: Moments, atoms: Geometry) -> Matrix:

@@ -9,7 +9,17 @@ from pytest import approx
 from scipy import integrate, special
 
 from oamlink import InputError, Scenario
-from oamlink.channels import Device, Grid, Modes, Optics, Points, Port, couple, laguerre_gauss
+from oamlink.channels import (
+    Device,
+    Grid,
+    Modes,
+    Optics,
+    Points,
+    Port,
+    arriving_light,
+    couple,
+    laguerre_gauss,
+)
 from oamlink.channels.modes.base import Mode, common_grid
 from oamlink.channels.modes.series import GRID, HermiteSeries
 from oamlink.channels.settings.port_sets import gram_matrix
@@ -190,3 +200,10 @@ def test_the_purity_of_a_high_order_is_right_when_it_converges_among_stray_light
     pure = Modes(ports, 260e-6, through_lens=True)
     assert beams.purity(pure, optics)["purity"].values == approx(1, abs=1e-3)
     assert beams.purity(WithStrayLight(ports), optics)["purity"].values == approx(0.8, abs=5e-3)
+
+
+def test_light_arrives_in_its_own_high_order_mode_among_stray_light():
+    ports = tuple(Port(hermite=orders) for orders in [(0, 5), (0, 19), (9, 10)])
+    optics = Optics(telescope={"focal_length": 0.5, "diameter": 0.0254})
+    light = arriving_light(WithStrayLight(ports), Modes(ports, 260e-6, through_lens=True), optics)
+    assert light["arriving_mode_spectrum"].values == approx(0.8 * np.eye(3), abs=5e-3)
