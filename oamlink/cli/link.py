@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from oamlink.study.scenario.compare import Variant
 
 Name = Annotated[str, Argument(metavar="SCENARIO", help="A built-in name, or a TOML file.")]
-_DRAWING = ("oamlink.report.page", "matplotlib.backends.backend_pdf")
+_DRAWING = ("oamlink.report.page", "matplotlib.backends.backend_pdf", "fontTools.subset")
 
 
 def run(

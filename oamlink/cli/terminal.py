@@ -15,7 +15,14 @@ from rich.table import Column
 from rich.table import Table as RichTable
 from threadpoolctl import threadpool_limits
 
-from oamlink.core.workers import THREAD_LIMITS, Advance, Workers, collect_less, without_dask
+from oamlink.core.workers import (
+    NO_LEAKS,
+    THREAD_LIMITS,
+    Advance,
+    Workers,
+    collect_less,
+    without_dask,
+)
 
 if TYPE_CHECKING:
     from oamlink.report.table import Table
@@ -27,6 +34,8 @@ _LOG_SECONDS = 5.0, 10.0  # before a stage's first line in a log, and between it
 def working(count: int | None = None, scheduler: str | None = None) -> Iterator[Workers]:
     """Workers that show progress: bars on a terminal, and a line now and then in a log."""
     collect_less()
+    os.environ.update(NO_LEAKS)
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch's arrays in large pages, as numpy's
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     bars = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
 

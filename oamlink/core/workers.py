@@ -16,7 +16,10 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
+from multiprocessing import get_context
 from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
 
 from oamlink.core.cache import MISSING, cache_folder, entry, recall, remember
 from oamlink.core.cache.codec import Unkeyed
@@ -33,9 +36,10 @@ IDLE_SECONDS = 60  # after which an idle worker ends
 RESTARTS = 3
 MAX_WORKERS = 1024
 _ITEMS_AHEAD = 8  # sent for each worker: enough to keep it busy, and few enough to bound memory
-_MOST_WARMED = 8
 _FOR_GOOD = ExitStack()  # what a worker keeps until it ends
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+# loky reads this as it is imported. Without it, it takes a worker's import of torch for a leak.
+NO_LEAKS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}
 
 
 @cache
@@ -95,7 +99,7 @@ class Workers(Unkeyed):
         Called as ``progress(label, total)`` for each stage. It returns a context manager that
         gives a function, which is called with the number of steps just done.
     warm
-        Whether the processes are running already; `warming` sets it.
+        The pool of processes, if they are running already; `warming` sets it.
 
     Examples
     --------
@@ -107,7 +111,7 @@ class Workers(Unkeyed):
     count: int | None = None
     scheduler: str | None = None
     progress: Reporter = _silent
-    warm: bool = False
+    warm: Any = None
 
     def __post_init__(self) -> None:
         if self.count is not None and self.count not in range(1, MAX_WORKERS + 1):
@@ -146,14 +150,36 @@ class Workers(Unkeyed):
 
     @contextmanager
     def warming(self, *modules: str) -> Iterator["Workers"]:
-        """These workers, which start now and import `modules`, while this process works on."""
-        if not modules or self.scheduler or (self.count or core_count()) == 1:
+        """These workers as copies of this process, made once it has imported `modules`.
+
+        That spares each of them seconds of imports. It is safe only on Linux, and only before
+        torch has started its threads. Otherwise they start when there is work for them, as usual.
+        """
+        is_safe = sys.platform == "linux" and "torch" not in sys.modules
+        if not (modules and is_safe) or self.scheduler or self._size == 1:
             yield self
             return
-        with self._pool() as pool:
-            for _ in range(min(pool.size(), _MOST_WARMED)):
-                pool.submit(_import, modules)
-            yield replace(self, warm=True)
+        from loky import ProcessPoolExecutor
+
+        for module in modules:
+            import_module(module)
+        gc.freeze()  # or else their collectors would copy every page that they share
+        settings = {"initializer": _leave_alone, "initargs": (self._environment(),)}
+        pool = ProcessPoolExecutor(self._size, context=get_context("fork"), **settings)
+        try:
+            pool.submit(int)
+            yield replace(self, warm=pool)
+        finally:
+            pool.shutdown(wait=False, kill_workers=True)
+
+    @property
+    def _size(self) -> int:
+        return self.count or core_count()
+
+    def _environment(self) -> dict[str, str]:
+        """Of each local process."""
+        environment = dict.fromkeys(THREAD_LIMITS, str(max(1, thread_count() // self._size)))
+        return environment | NO_LEAKS | {"OAMLINK_CACHE": str(cache_folder())}
 
     def _run(self, jobs: deque["_Job"], seconds: float | None) -> Iterator[Any]:
         left = sum(not job.is_stored() for job in jobs)
@@ -177,12 +203,13 @@ class Workers(Unkeyed):
         elif seconds is None:
             seconds = took[0] - POOL_WORTH_SECONDS / 2 if took else 0
         worth = WARM_WORTH_SECONDS if self.warm else POOL_WORTH_SECONDS
-        return (self.count or core_count()) > 1 and left * seconds > worth
+        return self._size > 1 and left * seconds > worth
 
     def _spread(self, jobs: deque["_Job"]) -> Iterator[Any]:
         for restarts_left in reversed(range(RESTARTS + 1)):
             try:
-                with self._cluster(self.scheduler) if self.scheduler else self._pool() as pool:
+                local = self._pool(is_restart=restarts_left < RESTARTS)
+                with self._cluster(self.scheduler) if self.scheduler else local as pool:
                     yield from _drain(jobs, pool)
                 return
             except BrokenExecutor:  # a worker was killed: its items are still in `jobs`
@@ -190,18 +217,14 @@ class Workers(Unkeyed):
                     raise MemoryError("workers keep dying: use fewer, to leave memory") from None
 
     @contextmanager
-    def _pool(self) -> Iterator["_Pool"]:
+    def _pool(self, is_restart: bool) -> Iterator["_Pool"]:
         from loky import get_reusable_executor
 
-        count = self.count or core_count()
-        environment = dict.fromkeys(THREAD_LIMITS, str(max(1, thread_count() // count)))
-        environment["OAMLINK_CACHE"] = str(cache_folder())
-        environment["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e12"  # it takes importing torch for a leak
-        pool = get_reusable_executor(
-            count, timeout=IDLE_SECONDS, env=environment, initializer=_leave_alone
+        pool = (None if is_restart else self.warm) or get_reusable_executor(
+            self._size, timeout=IDLE_SECONDS, env=self._environment(), initializer=_leave_alone
         )
         try:
-            yield _Pool(pool.submit, lambda: count)
+            yield _Pool(pool.submit, lambda: self._size)
         except (Exception, KeyboardInterrupt):
             pool.shutdown(wait=False, kill_workers=True)
             raise
@@ -275,13 +298,14 @@ def _other_code(fault: str) -> InputError:
     return InputError(f"a dask worker {fault}: {remedy} {', '.join(list(versions())[1:])}")
 
 
-def _import(modules: tuple[str, ...]) -> None:
-    for module in modules:
-        import_module(module)
+def _leave_alone(environment: dict[str, str] | None = None) -> None:
+    """In a worker: leave Ctrl-C and the first claim on a core to the parent, and end with it.
 
-
-def _leave_alone() -> None:
-    """In a worker: leave Ctrl-C and the first claim on a core to the parent, and end with it."""
+    One that is a copy of the parent is given its `environment` only here.
+    """
+    if environment:
+        os.environ.update(environment)
+        threadpool_limits(int(environment[THREAD_LIMITS[0]]))
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch(parent: int) -> None:
