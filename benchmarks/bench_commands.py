@@ -1,5 +1,6 @@
 """Whole commands, each in a new process: first with an empty cache, then with what that left."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -22,12 +23,16 @@ COMMANDS = {
         "1 wavelength": "cell solve gold --length 260nm --width 410nm --wavelength 1550nm",
         "21 wavelengths": "cell solve gold --length 260nm --width 410nm",
     },
+    "cell grating": {
+        "3 gold atoms": "cell grating gold --atom 250nm,330nm --atom 365nm,380nm --atom 490nm,250nm"
+    },
     "cell find": {"1 wish": "cell find gold --phase-x 90deg --phase-y 0deg"},
     "run paper": {
         "96² atoms": f"run paper {_atoms(96)}",
         "256² atoms": "run paper",
         "810² atoms": f"run paper {_atoms(810)}",
     },
+    "run paper, local": {"256² atoms": "run paper --set metasurface.model=local"},
     "run paper --no-report": {"256² atoms": "run paper --no-report"},
     "design paper": {
         "96² atoms": f"design paper {_atoms(96)}",
@@ -46,6 +51,9 @@ COMMANDS = {
             "receiver",
             "mimo",
             "measured",
+            "outdoor",
+            "windy",
+            "satellite",
         ]
     },
 }
@@ -67,10 +75,18 @@ def command(words: str, folder: Path, keep: bool = True) -> Callable[[], object]
     return run
 
 
+def new_receivers(folder: Path) -> Callable[[], object]:
+    """`run paper`, with another symbol rate at each call."""
+    rates = itertools.count(26)
+    return lambda: command(f"run paper --set transceiver.symbol_rate={next(rates)}GBd", folder)()
+
+
 def cases() -> Iterator[Case]:
     yield Case(
         "import oamlink", "", lambda: subprocess.run([sys.executable, "-c", "import oamlink"])
     )
+    with tempfile.TemporaryDirectory() as folder:
+        yield Case("oamlink run paper", "a new receiver", new_receivers(Path(folder)), repeats=2)
     for name, sizes in COMMANDS.items():
         for size, words in sizes.items():
             with tempfile.TemporaryDirectory() as folder:

@@ -1,7 +1,6 @@
 """The built-in optimised scenarios at full length, against the figures that the manual gives.
 
-From an empty cache this takes about half an hour on one core, most of it for `robust`, `ninety`
-and `sorter`.
+From an empty cache this takes about an hour on two cores, half of it to solve `sixteen` by full wave.
 """
 
 import math
@@ -25,7 +24,6 @@ OPTIMIZED = {
     "sixteen": (2.75, -39.0, 0.961),
 }
 TOLERANCES = {"multiplane": {"spacing": 1.4e-6, "tilt": 1.8e-3, "decenter": 1.0e-6}}
-MODELS = {"optimized": "full-wave", "multiplane": "full-wave", "sixteen": "local"}
 UNFOLDED = {"metasurface.optimize.assembly": "unfolded", "metasurface.model": "local"}
 # The ports' losses if the unfolded `multiplane` is folded after all, from docs/assemblies.md; and
 # with only its gap tilted, from a separate program that used the same exact angular spectrum.
@@ -41,7 +39,7 @@ ROBUST = {
 
 
 def optimized_figures(name: str) -> Iterator[Figure]:
-    result = oamlink.run(oamlink.Scenario.load(name))
+    result = oamlink.run(oamlink.Scenario.load(name).replace({"metasurface.model": "full-wave"}))
     worst = result[["loss_db", "crosstalk_db"]].max("port")
     for variant, loss in zip(("ideal", "paper's method"), SINGLE[name], strict=True):
         one, found = result.sel(variant=variant), worst["loss_db"].sel(variant=variant).item()
@@ -49,7 +47,6 @@ def optimized_figures(name: str) -> Iterator[Figure]:
             found = one["model_loss_db"].sel(surface_model="local").max().item()
         yield Figure.near(f"{name}: loss of {variant} (dB)", found, loss, LOSS_DB)
     loss, crosstalk, purity = OPTIMIZED[name]
-    assert result["model"].sel(variant="optimized") == MODELS[name]
     best, tolerance = worst.sel(variant="optimized"), NULL_DB if crosstalk < -50 else CROSSTALK_DB
     yield Figure.near(f"{name}: loss (dB)", best["loss_db"].item(), loss, LOSS_DB)
     yield Figure.near(f"{name}: crosstalk (dB)", best["crosstalk_db"].item(), crosstalk, tolerance)

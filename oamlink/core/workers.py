@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -99,7 +99,7 @@ class Workers(Unkeyed):
         Called as ``progress(label, total)`` for each stage. It returns a context manager that
         gives a function, which is called with the number of steps just done.
     warm
-        The pool of processes, if they are running already; `warming` sets it.
+        Holds a pool of processes that are running already, until it fails; `warming` sets it.
 
     Examples
     --------
@@ -111,7 +111,7 @@ class Workers(Unkeyed):
     count: int | None = None
     scheduler: str | None = None
     progress: Reporter = _silent
-    warm: Any = None
+    warm: list[Any] = field(default_factory=list, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.count is not None and self.count not in range(1, MAX_WORKERS + 1):
@@ -168,7 +168,7 @@ class Workers(Unkeyed):
         pool = ProcessPoolExecutor(self._size, context=get_context("fork"), **settings)
         try:
             pool.submit(int)
-            yield replace(self, warm=pool)
+            yield replace(self, warm=[pool])
         finally:
             pool.shutdown(wait=False, kill_workers=True)
 
@@ -208,8 +208,7 @@ class Workers(Unkeyed):
     def _spread(self, jobs: deque["_Job"]) -> Iterator[Any]:
         for restarts_left in reversed(range(RESTARTS + 1)):
             try:
-                local = self._pool(is_restart=restarts_left < RESTARTS)
-                with self._cluster(self.scheduler) if self.scheduler else local as pool:
+                with self._cluster(self.scheduler) if self.scheduler else self._pool() as pool:
                     yield from _drain(jobs, pool)
                 return
             except BrokenExecutor:  # a worker was killed: its items are still in `jobs`
@@ -217,15 +216,16 @@ class Workers(Unkeyed):
                     raise MemoryError("workers keep dying: use fewer, to leave memory") from None
 
     @contextmanager
-    def _pool(self, is_restart: bool) -> Iterator["_Pool"]:
+    def _pool(self) -> Iterator["_Pool"]:
         from loky import get_reusable_executor
 
-        pool = (None if is_restart else self.warm) or get_reusable_executor(
+        pool = next(iter(self.warm), None) or get_reusable_executor(
             self._size, timeout=IDLE_SECONDS, env=self._environment(), initializer=_leave_alone
         )
         try:
             yield _Pool(pool.submit, lambda: self._size)
         except (Exception, KeyboardInterrupt):
+            self.warm.clear()
             pool.shutdown(wait=False, kill_workers=True)
             raise
 

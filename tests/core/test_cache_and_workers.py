@@ -173,3 +173,28 @@ def test_the_version_of_a_stage_is_found_without_importing_what_it_might_use():
     )
     printed = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert printed == [version.code_version("oamlink.designer.optimize.job"), "False"]
+
+
+WARMED = """
+import os, sys
+from oamlink.core.workers import Workers
+
+def report(divisor):
+    return 1 // divisor, "fractions" in sys.modules, os.environ["OMP_NUM_THREADS"], os.getpid()
+
+with Workers(2).warming("fractions") as workers:
+    before = list(workers.map(report, [(1,), (-1,)], seconds=1))
+    try:
+        list(workers.map(report, [(0,), (0,)], seconds=1))
+    except ZeroDivisionError:
+        after = list(workers.map(report, [(1,), (-1,)], seconds=9))
+print([row[:3] for row in before], [row[0] for row in after])
+assert os.getpid() not in [row[3] for row in before + after]
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only on Linux")
+def test_warmed_workers_have_their_imports_and_are_replaced_after_an_error():
+    two_threads = {"env": os.environ | {"OMP_NUM_THREADS": "2"}, "text": True}
+    printed = subprocess.check_output([sys.executable, "-c", WARMED], **two_threads)
+    assert printed == "[(1, True, '1'), (-1, True, '1')] [1, -1]\n"
