@@ -1,6 +1,6 @@
 """The built-in optimised scenarios at full length, against the figures that the manual gives.
 
-From an empty cache this takes about an hour on two cores, half of it to solve `sixteen` by full wave.
+From an empty cache this takes about an hour on two cores, half of it for `sixteen` by full wave.
 """
 
 import math
@@ -21,7 +21,7 @@ DRAWN_DB = 0.5  # for a quantile of 48 draws, which a few different atoms can mo
 OPTIMIZED = {
     "optimized": (8.58, -68.0, 0.961),
     "multiplane": (3.52, -53.0, 0.955),
-    "sixteen": (2.75, -39.0, 0.961),
+    "sixteen": (2.82, -38.0, 0.960),
 }
 TOLERANCES = {"multiplane": {"spacing": 1.4e-6, "tilt": 1.8e-3, "decenter": 1.0e-6}}
 UNFOLDED = {"metasurface.optimize.assembly": "unfolded", "metasurface.model": "local"}

@@ -74,12 +74,13 @@ class System:
         parities = coupling.moments.parities
         alike = np.all(parities[:, :, None] == parities[:, None], axis=0)
         mean = torch.tensordot(single(share + 0j, table.device), table, 1)
-        self.mean = mean * single(alike, table.device)
+        self.mean = mean = mean * single(alike, table.device)
         eye = torch.eye(count, device=table.device)
 
         def dressed(kx: Real, ky: Real) -> Tensor:
+            """It must not refer to `self`: that cycle would keep gigabytes after each surface."""
             bare = coupling.at(kx, ky, coupling.bands.endless)
-            solved: Tensor = torch.linalg.solve(eye - bare @ self.mean, bare)
+            solved: Tensor = torch.linalg.solve(eye - bare @ mean, bare)
             return solved.contiguous()
 
         self.size = (fast_size(self.shape[0] + MARGIN), fast_size(self.shape[1] + MARGIN))

@@ -1,5 +1,8 @@
 """The whole-surface solver, against invariants, the cell solver and a direct sum in real space."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -157,6 +160,19 @@ def test_a_smooth_surface_that_traps_light_converges_and_its_beam_does_so_sooner
     for first, last in zip(rough.leaving.values, fine.leaving.values, strict=True):
         assert 0.002 < np.linalg.norm(first - last) / np.linalg.norm(last) < 0.06
         assert abs(np.vdot(last, first) / np.vdot(last, last)) == pytest.approx(1, abs=1e-3)
+
+
+def test_a_surface_gives_its_memory_back_without_the_garbage_collector():
+    surface, light = scattered_at_random(GOLD, GOLD_ATOMS, (4, 4)), beam(4, 800e-9, 2e-6)
+    gc.disable()
+    try:
+        surface.forward(light)
+        system = surface._solver(light).system
+        held = [weakref.ref(part) for part in (system, system.true, system.dressed)]
+        del surface, system
+        assert [part() for part in held] == [None] * 3
+    finally:
+        gc.enable()
 
 
 def test_a_solve_that_has_not_converged_is_no_result(gold):
