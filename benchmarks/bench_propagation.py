@@ -92,7 +92,7 @@ def transform_case(side: int) -> Case:
     peer = hcipy.FraunhoferPropagator(grid, hcipy.make_pupil_grid(256, target.width), 0.2)
     wave = hcipy.Wavefront(hcipy.Field(field.values.flatten(), grid), WAVELENGTH)
     job = partial(transform.forward, field.values)
-    return Case("surface to lens", f"{side} to 256", job, {"HCIPy": partial(peer, wave)})
+    return Case("surface to lens", f"{side} to 256", job, {"HCIPy": partial(peer, wave)}, 9)
 
 
 def mode_cases(side: int) -> Iterator[Case]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 SLOWER, FASTER = 1.5, 2.0  # how far another machine may move a published ratio of speeds
+_SETTLING = 0.2  # seconds: after a job, the threads of its BLAS spin on the cores for a while
 
 
 @dataclass(frozen=True)
@@ -72,16 +73,21 @@ def report(items: Iterable[Case | Figure]) -> bool:
 def _time(case: Case) -> list[Figure]:
     """Print the first call, the best later call and each peer's best; return the ratios to hold."""
     jobs = [case.run, *case.peers.values()]
-    rounds = [[seconds(job) for job in jobs] for _ in range(case.repeats + 1)]
-    ours, *best = (min(times) for times in zip(*(rounds[1:] or rounds), strict=True))
+    calls = [_calls(job, case.repeats + 1) for job in jobs]
+    ours, *best = (min(times[1:] or times) for times in calls)
     theirs = dict(zip(case.peers, best, strict=True))
     peers = ", ".join(f"{name} {duration(t)} ({t / ours:.1f}x)" for name, t in theirs.items())
-    _row(case.name, case.size, duration(rounds[0][0]), duration(ours), peers)
+    _row(case.name, case.size, duration(calls[0][0]), duration(ours), peers)
     title = f"{case.name}, {case.size}: times as fast as"
     return [
         Figure(f"{title} {peer}", theirs[peer] / ours, ratio / SLOWER, ratio * FASTER)
         for peer, ratio in case.published.items()
     ]
+
+
+def _calls(job: Callable[[], object], count: int) -> list[float]:
+    time.sleep(_SETTLING)
+    return [seconds(job) for _ in range(count)]
 
 
 def _header(*titles: str) -> None:

@@ -18,7 +18,7 @@ from oamlink.core.threads import one_blas_thread
 from oamlink.core.workers import thread_count
 
 _ROWS_AT_ONCE = 128  # which stay in the cache between their folding and their product
-_PIECE = 2**25  # products in the least piece of work that is worth handing to another thread
+_PIECE = 2**22  # products in the least piece of work that is worth handing to another thread
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,7 @@ Matrices = Callable[[Real, Real], Tensor]  # (kx, ky) -> [kx, ky, moment, moment
 
 def fast_size(least: float) -> int:
     """The first even size from `least` on that has a quick FFT."""
-    return 2 * int(next_fast_len(math.ceil(least / 2), real=True))
+    return 2 * int(next_fast_len(math.ceil(least / 2)))
 
 
 def chunks(count: int, entries_each: float, device: torch.device) -> list[slice]:
