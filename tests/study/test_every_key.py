@@ -256,7 +256,7 @@ def test_choosing_a_part_of_a_scenario_sets_the_keys_of_the_rest_aside(tmp_path)
     (tmp_path / "ideal.toml").write_text(ideal.to_toml())
     for scenario in (ideal, Scenario.load(tmp_path / "ideal.toml").replace({"seed": 2})):
         scenario.check_keys()
-        assert scenario.set_aside == ("metasurface.planes", "metasurface.optimize.corrections")
+        assert scenario.set_aside == ("metasurface.planes",)
     assert ideal.replace({"compare": ["optimized"]}).metasurface.planes == 2
     with pytest.raises(InputError, match="planes has no effect"):
         ideal.replace({"metasurface.planes": 3}).check_keys()

@@ -24,6 +24,7 @@ from oamlink.designer.fullwave.limits import MARGIN
 _KEPT_BYTES = 2**26  # the true G is kept if it is no larger than this...
 _REUSED_BYTES = 2e9  # ...or than this, if more beams are to come
 _SPARE = 0.9  # of the tolerance: the true G finds the periodic patch's solution a little worse
+_MOST_BALANCE = 0.25  # of the residual: more is asked only where the drive itself does little work
 _FIRST_GOAL = 2e-3  # the periodic patch is not true to the surface beyond this residual
 _NEXT_GOAL = 0.05  # likewise, of each later residual
 
@@ -118,26 +119,21 @@ class System:
             fields.addcmul_(found[:columns, :rows], scale[:, None])
             steps += taken
             del found
-            left = self.preconditioned(self._balance_(fields, drive))
-            residual = (beam_norms(left[:columns, :rows]) / scale).cpu().numpy().astype(float)
+            unexplained = self.true.apply_(self.atoms(fields)).add_(drive).sub_(fields)
+            left = self.preconditioned(unexplained)
+            residual = beam_norms(left[:columns, :rows]) / scale
             if not residual.max() > tolerance or steps >= most_steps:
-                return Solved(fields, self.atoms(fields), residual, steps)
+                break
             now = float((beam_norms(left) / scale).max())
-            goal = now * max(_NEXT_GOAL, _SPARE * tolerance / residual.max())
-
-    def _balance_(self, fields: Tensor, drive: Tensor) -> Tensor:
-        """Scale each beam's fields so that their residual does no work, and return that residual.
-
-        Reversed in time, the moments are nearly those that the leaving beam would drive. So by
-        reciprocity, that beam's amplitude is left with an error of second order in the residual.
-        """
+            goal = now * max(_NEXT_GOAL, _SPARE * tolerance / float(residual.max()))
+        del left
         moments = self.atoms(fields)
-        explained = fields - self.true.apply_(moments.clone())
-        moments.conj_physical_()
-        wanted, found = ((moments * part).sum(3).sum((0, 1)) for part in (drive, explained))
-        factor = torch.where(found != 0, wanted / found, 1)[:, None]
-        fields *= factor
-        return torch.addcmul(drive, explained, factor, value=-1, out=explained)
+        room = torch.minimum(_MOST_BALANCE * residual, (tolerance - residual) / (1 + 2 * tolerance))
+        change = _balancing(moments, drive, unexplained, room.clamp(min=0))
+        for values in (fields, moments):
+            values *= 1 + change[:, None]
+        bound = residual + change.abs() * (1 + residual)
+        return Solved(fields, moments, bound.cpu().numpy().astype(float), steps)
 
     def preconditioned(self, fields: Tensor) -> Tensor:
         """These fields, with all that the array of the mean atom adds to them."""
@@ -147,6 +143,17 @@ class System:
         self.dressed.apply_(whole)
         corner += fields
         return whole
+
+
+def _balancing(moments: Tensor, drive: Tensor, residual: Tensor, most: Tensor) -> Tensor:
+    """The relative change of each beam's fields, up to `most`, that leaves `residual` no work.
+
+    Reversed in time, the moments are nearly those that the leaving beam would drive. So by
+    reciprocity, that beam's amplitude is left with an error of second order in the residual.
+    """
+    given, missed = ((moments.conj() * part).sum(3).sum((0, 1)) for part in (drive, residual))
+    change = torch.where(given != missed, missed / (given - missed), 0)
+    return change * (most / change.abs().clamp(min=1e-30)).clamp(max=1)
 
 
 def _margin(shape: tuple[int, ...], size: tuple[int, int]) -> tuple[NDArray[np.intp], Real]:

@@ -175,6 +175,17 @@ def test_a_surface_gives_its_memory_back_without_the_garbage_collector():
         gc.enable()
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_small_patterns_converge_to_within_their_residual_s_worth(seed):
+    """Among them is a chessboard whose drive does almost no work on its atoms."""
+    pairs = np.array([[250e-9, 330e-9, 0], [490e-9, 250e-9, 0.3]])
+    index = np.indices((16, 16)).sum(0) // (seed + 1) % 2
+    surface, light = FullWaveSurface(cell=GOLD, shapes=pairs, index=index), beam(16, 800e-9, 3e-6)
+    found, exact = surface.solve(light), surface.replace({"tolerance": 1e-4}).forward(light).values
+    assert found.steps < 60 and found.residual.max() <= 5e-3
+    assert 1e-4 < np.linalg.norm(found.leaving.values - exact) / np.linalg.norm(exact) < 8e-3
+
+
 def test_a_solve_that_has_not_converged_is_no_result(gold):
     with pytest.raises(InputError, match=r"residual of .* after 2 steps"):
         gold.replace({"most_steps": 2}).forward(beam(gold.shape, 800e-9, 3e-6))
