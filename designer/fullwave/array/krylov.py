@@ -18,6 +18,7 @@ Couple = Callable[[Tensor], Tensor]  # replaces x by G x
 _KEPT = 3  # earlier directions, to which Orthomin makes each new one orthogonal
 _WINDOW = 4  # steps over which Orthomin's progress is judged
 _SLOWEST = 0.5  # it has stalled if the residual falls more slowly than this power of the steps
+_MOST_ROUNDS, _ROUNDS_BYTES = 40, 2**30  # of those that are kept
 _LEAST_RUN = 12  # steps before a finished beam is let go, since the others must then start anew
 
 
@@ -107,6 +108,39 @@ class Iteration:
         self.solution.addcmul_(direction, length)
         self.residual.addcmul_(image, length, value=-1)
         return beam_norms(self.residual)
+
+
+class Rounds:
+    """Generalised conjugate residuals, over changes that a cheaper system proposes.
+
+    Taken as they come, such changes can diverge: that system is wrong about lightly damped waves.
+    """
+
+    def __init__(self, like: Tensor) -> None:
+        most = _ROUNDS_BYTES // (3 * like.numel() * like.element_size())
+        self._kept: deque[tuple[Tensor, ...]] = deque(maxlen=min(max(most, 2), _MOST_ROUNDS))
+
+    def best(
+        self, change: Tensor, explained: Tensor, image: Tensor, residual: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The mixture of `change` and earlier ones that leaves least, with what it explains.
+
+        `image` is `explained` in the terms of `residual`.
+        """
+        new = change, explained, image.contiguous()
+        for earlier in self._kept:
+            share = beam_inner(earlier[2], new[2])[:, None]
+            for values, old in zip(new, earlier, strict=True):
+                values.addcmul_(old, share, value=-1)
+        size = beam_norms(new[2]).clamp(min=1e-30)[:, None]
+        self._kept.append(tuple(values.div_(size) for values in new))
+        length = beam_inner(new[2], residual)[:, None]
+        return change * length, explained * length
+
+
+def beam_inner(first: Tensor, second: Tensor) -> Tensor:
+    """The inner product for each beam."""
+    return (first.conj() * second).sum(3).sum((0, 1))
 
 
 def beam_norms(fields: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 The true G needs a patch over twice as wide as the surface, so that nothing wraps round. Most steps
 are therefore taken on a cheaper system: a periodic patch with a narrow margin, in which the array
 of the mean atom is solved exactly in k space. That atom is lossy, which damps the surface waves.
-The true G then judges the result, and whatever it finds wrong is solved for again.
+The true G then judges the result, and whatever it finds wrong is solved for again, in rounds.
 """
 
 import math
@@ -17,7 +17,7 @@ from torch import Tensor
 from oamlink.designer.cell.geometry import Real
 from oamlink.designer.fullwave.array.convolution import Convolution, chunks, fast_size
 from oamlink.designer.fullwave.array.coupling import Coupling
-from oamlink.designer.fullwave.array.krylov import beam_norms, iterate
+from oamlink.designer.fullwave.array.krylov import Rounds, beam_inner, beam_norms, iterate
 from oamlink.designer.fullwave.atoms.radial import single
 from oamlink.designer.fullwave.limits import MARGIN
 
@@ -107,26 +107,42 @@ class System:
 
     def solve(self, drive: Tensor, tolerance: float, most_steps: int) -> Solved:
         """Iterate until each beam's residual is under `tolerance`, or for `most_steps`."""
-        columns, rows = self.shape
-        fields, left, steps = torch.zeros_like(drive), self.preconditioned(drive), 0
+        left, steps, goal = self.preconditioned(drive), 0, max(_FIRST_GOAL, _SPARE * tolerance)
         scale = beam_norms(left).clamp(min=1e-30)
-        goal = max(_FIRST_GOAL, _SPARE * tolerance)
+        fields, unexplained, rounds = torch.zeros_like(drive), drive.clone(), Rounds(drive)
         while True:
             left.div_(scale[:, None])
             found, taken = iterate(
                 self.contrast, self.dressed.apply_, left, goal, most_steps - steps
             )
-            fields.addcmul_(found[:columns, :rows], scale[:, None])
-            steps += taken
-            del found
-            unexplained = self.true.apply_(self.atoms(fields)).add_(drive).sub_(fields)
-            left = self.preconditioned(unexplained)
-            residual = beam_norms(left[:columns, :rows]) / scale
+            change = self._on_surface(found) * scale[:, None]
+            del found, left
+            explained = self.true.apply_(self.atoms(change)).neg_().add_(change)
+            if steps:
+                seen = (self._on_surface(self.preconditioned(v)) for v in (explained, unexplained))
+                change, explained = rounds.best(change, explained, *seen)
+            fields += change
+            left, steps = self.preconditioned(unexplained.sub_(explained)), steps + taken
+            residual = beam_norms(self._on_surface(left)) / scale
             if not residual.max() > tolerance or steps >= most_steps:
-                break
+                del left, change, explained, rounds
+                return self._balanced(fields, drive, unexplained, residual, tolerance, steps)
             now = float((beam_norms(left) / scale).max())
             goal = now * max(_NEXT_GOAL, _SPARE * tolerance / float(residual.max()))
-        del left
+
+    def _on_surface(self, whole: Tensor) -> Tensor:
+        return whole[: self.shape[0], : self.shape[1]]
+
+    def _balanced(
+        self,
+        fields: Tensor,
+        drive: Tensor,
+        unexplained: Tensor,
+        residual: Tensor,
+        tolerance: float,
+        steps: int,
+    ) -> Solved:
+        """The solution, after as much `_balancing` as keeps its residual within `tolerance`."""
         moments = self.atoms(fields)
         room = torch.minimum(_MOST_BALANCE * residual, (tolerance - residual) / (1 + 2 * tolerance))
         change = _balancing(moments, drive, unexplained, room.clamp(min=0))
@@ -138,7 +154,7 @@ class System:
     def preconditioned(self, fields: Tensor) -> Tensor:
         """These fields, with all that the array of the mean atom adds to them."""
         whole = fields.new_zeros(*self.size, *fields.shape[2:])
-        corner = whole[: self.shape[0], : self.shape[1]]
+        corner = self._on_surface(whole)
         corner.copy_(fields @ self.mean.mT)
         self.dressed.apply_(whole)
         corner += fields
@@ -151,7 +167,7 @@ def _balancing(moments: Tensor, drive: Tensor, residual: Tensor, most: Tensor) -
     Reversed in time, the moments are nearly those that the leaving beam would drive. So by
     reciprocity, that beam's amplitude is left with an error of second order in the residual.
     """
-    given, missed = ((moments.conj() * part).sum(3).sum((0, 1)) for part in (drive, residual))
+    given, missed = (beam_inner(moments, part) for part in (drive, residual))
     change = torch.where(given != missed, missed / (given - missed), 0)
     return change * (most / change.abs().clamp(min=1e-30)).clamp(max=1)
 

@@ -186,6 +186,14 @@ def test_small_patterns_converge_to_within_their_residual_s_worth(seed):
     assert 1e-4 < np.linalg.norm(found.leaving.values - exact) / np.linalg.norm(exact) < 8e-3
 
 
+@pytest.mark.parametrize("shape", [(24, 25), (29, 25), (35, 29)])
+def test_small_atoms_that_hardly_damp_their_surface_waves_converge(shape):
+    atoms = np.array([[285, 85, 0], [204, 358, 0], [161, 185, 0], [100, 108, 0]]) * 1e-9
+    found = scattered_at_random(GOLD, atoms, shape).solve(beam(shape, 800e-9, 15e-6))
+    assert found.steps < 300 and found.residual.max() <= 5e-3
+    assert 0.01 < found.in_layers.min() <= found.in_layers.max() < 0.15
+
+
 def test_a_solve_that_has_not_converged_is_no_result(gold):
     with pytest.raises(InputError, match=r"residual of .* after 2 steps"):
         gold.replace({"most_steps": 2}).forward(beam(gold.shape, 800e-9, 3e-6))
