@@ -34,6 +34,7 @@ def runs(page):
     return any(language in ("python", "sh") for language, _, _ in blocks(page))
 
 
+@pytest.mark.manual
 @pytest.mark.parametrize("page", list(filter(runs, PAGES)), ids=lambda page: page.stem)
 def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
