@@ -81,6 +81,6 @@ def cases() -> Iterator[Case]:
                 FabricationModel(surface, WAVELENGTH, errors).draw, np.random.default_rng(1)
             )
             yield Case("fabrication draw", size, draw, repeats=2)
-            peers = {"KLayout": partial(klayout_gds, surface, gds)}
+            peers = {"KLayout": partial(klayout_gds, surface, gds.with_stem("peer"))}
             yield Case("write GDS", size, partial(write_layout, surface, gds), peers, repeats=1)
             yield Case("export all files", size, partial(export, surface, folder), repeats=1)

@@ -1,4 +1,4 @@
-"""Whole surfaces by the full-wave solver, set-up included. The largest takes minutes, and 6 GB."""
+"""Whole surfaces by the full-wave solver, set-up included. The largest takes 4.3 GB."""
 
 import importlib
 from collections.abc import Callable, Iterator

@@ -19,7 +19,7 @@ DRAWN_DB = 0.5  # for a quantile of 48 draws, which a few different atoms can mo
 
 # The worst port's loss in dB, its crosstalk in dB, and its purity, from docs/optimize.md.
 OPTIMIZED = {
-    "optimized": (8.58, -68.0, 0.961),
+    "optimized": (8.59, -67.0, 0.961),
     "multiplane": (3.52, -53.0, 0.955),
     "sixteen": (2.82, -38.0, 0.960),
 }
