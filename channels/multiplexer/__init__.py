@@ -211,8 +211,7 @@ class Multiplexer(Device):
             amplitudes = rows**2 @ unwound @ (columns * np.abs(columns)) * grid.pitch**2
             power = np.linalg.norm(amplitudes.sum() if port.target.is_vector else amplitudes) ** 2
             # The target is the beam as the surface cuts it.
-            on_surface = np.sum(rows**2) * np.sum(np.abs(columns) ** 2) * grid.pitch**2
-            shares.append(power / on_surface)
+            shares.append(power / self._power_on_surface(rows, columns))
         return np.array(shares, dtype=np.float64)
 
     def efficiencies(self, wavelength: float, leaving: Floats) -> Floats:
@@ -224,8 +223,8 @@ class Multiplexer(Device):
             return super().efficiencies(wavelength, leaving)
         actual = self.efficiency(wavelength)
         given = (self.ideal_efficiency, self.quantized_efficiency)
-        beams = (port_beam(port, self.grid, self.waist, wavelength) for port in self.ports)
-        entering = np.array([np.vdot(beam, beam).real for beam in beams]) * self.pitch**2
+        factors = (beam_factors(port, self.grid, self.waist, wavelength) for port in self.ports)
+        entering = np.array([self._power_on_surface(*pair) for pair in factors])
         lossless = actual * entering / np.where(leaving > 0, leaving, 1)
         return np.array([*(lossless if shares is None else shares for shares in given), actual])
 
@@ -253,6 +252,10 @@ class Multiplexer(Device):
     @cached_property
     def _by_wavelength(self) -> dict[float, list[Surface]]:
         return {}
+
+    def _power_on_surface(self, rows: Floats, columns: Complex) -> float:
+        """Of a port's beam, from its two factors."""
+        return float(np.sum(rows**2) * np.sum(np.abs(columns) ** 2) * self.pitch**2)
 
     def _prepared(self, wavelength: float) -> list[Surface]:
         if wavelength not in self._by_wavelength:

@@ -24,6 +24,7 @@ from oamlink.channels.train.draws import ChangingLink
 from oamlink.channels.train.ensemble import LensFields, power_through
 from oamlink.channels.train.windows import RECEIVER, placed_ends
 from oamlink.core.errors import InputError
+from oamlink.core.indices import even_choice
 from oamlink.core.threads import one_blas_thread
 from oamlink.core.variables import labelled
 
@@ -99,13 +100,13 @@ def arriving_light(
             draws = (divmod(number, path.steps or 1) for number in numbers[start : start + size])
             yield np.array([changing.arriving(*draw) for draw in draws]) * analysis.steering
 
-    averaged = np.unique(np.linspace(0, count - 1, min(count, arrival.averaged)).round())
+    averaged = even_choice(count, arrival.averaged)
     with one_blas_thread():
         kept = list(lights(arrival.snapshots))
         each = np.concatenate([analysis.powers(batch) for batch in kept])
         intensity, powers = analysis.intensity(kept[0][0]), each[0]
         if count > 1:
-            intensity, powers = analysis.means(lights(averaged.astype(int).tolist()))
+            intensity, powers = analysis.means(lights(averaged))
     result = analysis.spectra(powers, each).merge(analysis.pictures(intensity, kept))
     return labelled(result.assign_coords(snapshot=list(arrival.snapshots)))
 

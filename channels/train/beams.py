@@ -21,6 +21,7 @@ from oamlink.channels.settings import OpticalPath, Optics, Port
 from oamlink.channels.telescope import SPARE_SAMPLES, End, ends
 from oamlink.channels.train.ensemble import power_through
 from oamlink.channels.train.sampling import Sampling
+from oamlink.core.indices import even_choice
 
 _EXTRA_CHARGES = 4  # in the spectrum, beyond the ports' own on each side
 _SLIGHT_SAG = 0.05  # times the order: less curvature lowers a purity by under 0.1%
@@ -56,11 +57,15 @@ def pictures(device: Device, optics: Optics) -> xr.Dataset:
 def underlying_waist(source: Source, optics: Optics) -> float:
     """The waist, where the device stands, of the Gaussian beam whose modes best fit its beams."""
     launch, count = _Launch(source, optics), len(source.device.ports)
-    ports = np.unique(np.linspace(0, count - 1, _FITTED_PORTS).round().astype(int))
+    ports = even_choice(count, _FITTED_PORTS)
     radius = np.median([launch.best_fit(port)[1] for port in ports])
-    # At the lens, radius^2 = waist^2 + (area / waist)^2. The narrow waist is the one that is meant.
     area = source.wavelength * launch.end.standoff / math.pi
-    return math.sqrt(area * math.tan(math.asin(min(2 * area / radius**2, 1)) / 2))
+    return math.sqrt(area * _narrow_root(area, float(radius)))
+
+
+def _narrow_root(area: float, radius: float) -> float:
+    """waist^2 / area, for the narrower waist at which radius^2 = waist^2 + (area / waist)^2."""
+    return math.tan(math.asin(min(2 * area / radius**2, 1)) / 2)
 
 
 class _Launch:
@@ -155,8 +160,8 @@ class _Launch:
         Its own waist lies a focal length beyond the lens, so it converges. For a high order even a
         slight curvature would hide the mode.
         """
-        ratio = self.source.wavelength * self.end.focal_length / (math.pi * waist**2)
-        return math.tan(math.asin(min(2 * ratio, 1)) / 2) / waist**2
+        area = self.source.wavelength * self.end.focal_length / math.pi
+        return _narrow_root(area, waist) / waist**2
 
     def _radius_holding(self, k: int, share: float) -> float:
         return radius_holding(np.abs(self.fields[k]) ** 2 * self.rim, self.grid, share)

@@ -9,6 +9,7 @@ from scipy import fft
 from oamlink.channels.field import Complex, Field
 from oamlink.channels.multiplexer import Multiplexer
 from oamlink.core.cache import cached
+from oamlink.core.indices import even_choice
 from oamlink.designer.cell.geometry import Real
 from oamlink.designer.fullwave.limits import PATCH
 from oamlink.designer.fullwave.multiplexer import through_train
@@ -59,7 +60,7 @@ def sampled_error(surface: Metasurface) -> SampledError:
 
 def _samples(surface: Metasurface) -> list[_Sample]:
     local, rng = surface.multiplexer(surface.wavelength), np.random.default_rng(0)
-    ports = np.unique(np.linspace(0, len(surface.ports) - 1, _MOST_PORTS).round().astype(int))
+    ports = even_choice(len(surface.ports), _MOST_PORTS)
     # Planes and ports take turns, so that each is sampled about as often as any other.
     turns = np.arange(_PATCHES)
     planes = turns * surface.planes // _PATCHES

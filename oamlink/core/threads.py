@@ -4,14 +4,14 @@ Idle threads of BLAS and torch spin while they wait, which slows any other work 
 one thread, sums also run in one order, so results do not depend on the number of cores.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  # scipy has a BLAS of its own, which must be loaded to be found
 from threadpoolctl import ThreadpoolController
 
+from oamlink.core.kernels import share
 from oamlink.core.workers import thread_count
 
 T = TypeVar("T")
@@ -24,10 +24,16 @@ def one_blas_thread() -> AbstractContextManager[object]:
     return _POOLS.limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
 
 
-def on_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def on_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`function` of each item, a core each, for items that are mostly linear algebra."""
-    with one_blas_thread(), ThreadPoolExecutor(thread_count()) as pool:
-        return list(pool.map(function, items))
+    found: dict[int, R] = {}
+
+    def task(start: int, stop: int) -> None:
+        found.update((number, function(items[number])) for number in range(start, stop))
+
+    with one_blas_thread():
+        share(task, len(items), len(items), thread_count())
+    return [found[number] for number in range(len(items))]
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from oamlink.core.errors import InputError
+from oamlink.core.indices import even_choice
 from oamlink.core.variables import attributes, key_in_words
 from oamlink.plot.style import COLORS, GREY, LEAST_DB, LINES, MARKERS, Legend, Look, mark, typeset
 from oamlink.study.scenario import Scenario
@@ -115,11 +116,6 @@ def at_first(result: xr.Dataset, axes: Sequence[Axis]) -> tuple[xr.Dataset, str]
 def longest_first(result: xr.Dataset) -> list[Axis]:
     """The swept keys in the order in which they deserve an axis: numbers first, and long ones."""
     return sorted(axes_of(result), key=lambda axis: (axis.numbers is None, -len(axis.values)))
-
-
-def even_choice(count: int, most: int) -> list[int]:
-    """At most `most` indices, spread evenly from the first to the last of `count`."""
-    return sorted({round(index) for index in np.linspace(0, count - 1, most).tolist()})
 
 
 def curves(

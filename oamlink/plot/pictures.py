@@ -10,8 +10,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
+from oamlink.core.indices import even_choice
 from oamlink.core.units import show
-from oamlink.plot.parts import arrival_point, even_choice, joined, last_variant, pictured_point
+from oamlink.plot.parts import arrival_point, joined, last_variant, pictured_point
 from oamlink.plot.style import (
     COLORS,
     INTENSITY_MAP,

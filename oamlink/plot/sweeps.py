@@ -34,12 +34,17 @@ from oamlink.study.scenario.axes import Axis
 from oamlink.study.selection import axes_of, candidate_axes_of, has, needed_dbm, worst
 
 # What belongs to a whole link in time: its label, and the factor from the variable's own unit.
-_IN_TIME = {
+LINK_IN_TIME = {
+    "operating_dbm": ("launch (dBm)", 1),
     "link_time_outage": ("outage (% of time)", 100),
+    "link_burst_rate": ("bursts a second", 1),
     "link_burst_duration": ("mean burst (ms)", 1e3),
+    "link_longest_burst": ("longest burst (ms)", 1e3),
     "interleaver_time": ("interleaver (ms)", 1e3),
+    "interleaver_bits": ("interleaver (Mbit a port)", 1e-6),
     "mimo_update_rate": ("MIMO updates a second", 1),
 }
+_IN_TIME = ("link_time_outage", "link_burst_duration", "interleaver_time", "mimo_update_rate")
 _QUANTITIES = (
     "launch_dbm",
     "loss_db",
@@ -203,7 +208,7 @@ def _values(result: xr.Dataset, quantity: str, each_port: bool) -> tuple[xr.Data
     if quantity not in result:
         parts.require(result, quantity, "choose another quantity")
     if quantity in _IN_TIME:
-        label, factor = _IN_TIME[quantity]
+        label, factor = LINK_IN_TIME[quantity]
         return xr.Dataset({"value": factor * result[quantity]}), label
     label, interval = label_of(quantity), {}
     if quantity == "yield":

@@ -23,9 +23,7 @@ from oamlink.designer.optimize.stages.base import Errors
 from oamlink.designer.optimize.stages.unrotated import Phases, Sizes
 from oamlink.designer.surface.metasurface import Atoms
 
-_BLUR = (
-    4  # entries of the table of best atoms: a seam must be this wide for its place to have a slope
-)
+_BLUR = 4  # entries of the table of best atoms, so that a seam's place has a slope
 _LEAST_STEP = 0.01  # radians, under which a change of phase between sites is smoothed
 _ENTRY = 2 * math.pi / PHASES  # radians between the entries of that table
 _RAMP = 0.2 * np.exp(0.4j)  # radians a site, along x + iy: the gentle slope of a usual design

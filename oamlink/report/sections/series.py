@@ -7,6 +7,7 @@ from typing import Any
 import xarray as xr
 
 from oamlink.plot.series import fade_statistics, interleaver, power_spectrum, trace
+from oamlink.plot.sweeps import LINK_IN_TIME
 from oamlink.report.style import Plot, for_each_variant, side_by_side
 from oamlink.report.table import Table, tables_with_rows
 from oamlink.study.selection import has, port_labels, variants
@@ -34,16 +35,6 @@ PLOTS = (
     ),
 )
 # Each column's title, and the factor from the variable's own unit.
-_OF_LINK = {
-    "operating_dbm": ("launch (dBm)", 1),
-    "link_time_outage": ("outage (% of time)", 100),
-    "link_burst_rate": ("bursts a second", 1),
-    "link_burst_duration": ("mean burst (ms)", 1e3),
-    "link_longest_burst": ("longest burst (ms)", 1e3),
-    "interleaver_time": ("interleaver (ms)", 1e3),
-    "interleaver_bits": ("interleaver (Mbit a port)", 1e-6),
-    "mimo_update_rate": ("MIMO updates a second", 1),
-}
 _OF_PORTS = {
     "scintillation_index": ("scintillation index", 1),
     "coherence_time": ("coherence time (ms)", 1e3),
@@ -86,7 +77,7 @@ def assumptions(result: xr.Dataset) -> list[str]:
 
 def _link_rows(result: xr.Dataset) -> Iterator[dict[str, Any]]:
     for name, part in variants(result, "operating_dbm"):
-        yield {"variant": name} | _columns(part, _OF_LINK, 0)
+        yield {"variant": name} | _columns(part, LINK_IN_TIME, 0)
 
 
 def _port_rows(result: xr.Dataset) -> Iterator[dict[str, Any]]:
