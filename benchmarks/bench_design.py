@@ -21,7 +21,8 @@ from oamlink.designer.phase import phase_map
 from oamlink.designer.phase.balance import best_weights
 from oamlink.designer.search import find_atom
 from oamlink.designer.search.palette import find_palette
-from oamlink.designer.settings import Fabrication, MetasurfaceSettings
+from oamlink.designer.fab.settings import Fabrication
+from oamlink.designer.settings import MetasurfaceSettings
 from oamlink.designer.surface.describe import describe
 from oamlink.designer.surface.metasurface import Metasurface
 

@@ -17,6 +17,8 @@ from .cell.shapes.ring import Ring as Ring
 from .cell.shapes.square import Square as Square
 from .design import design as design
 from .export import export as export
+from .fab.process import as_made as as_made
+from .fab.settings import Fabrication as Fabrication
 from .fdtd import bare_meep as bare_meep
 from .fdtd import compare_engines as compare_engines
 from .fdtd import meep_engine as meep_engine
@@ -41,7 +43,6 @@ from .search import SearchResult as SearchResult
 from .search import find_atom as find_atom
 from .search.levels import find_levels as find_levels
 from .search.levels import grating_efficiency as grating_efficiency
-from .settings import Fabrication as Fabrication
 from .settings import MetasurfaceSettings as MetasurfaceSettings
 from .settings import SearchSettings as SearchSettings
 from .solver import INTEGRAL_ENGINE as INTEGRAL_ENGINE

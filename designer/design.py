@@ -10,6 +10,7 @@ from oamlink.channels.settings import Optics, Port
 from oamlink.core.errors import InputError, suggest
 from oamlink.core.workers import SERIAL, Workers
 from oamlink.designer.cell.model import check_span
+from oamlink.designer.fab.settings import Fabrication
 from oamlink.designer.optimize.arrangement import arrange
 from oamlink.designer.optimize.constraints import (
     check_optimization,
@@ -96,6 +97,7 @@ def design(
     optics: Optics,
     seed: int = 1,
     workers: Workers | int | None = SERIAL,
+    fabrication: Fabrication | None = None,
 ) -> Design:
     """Design the metasurface that turns each port's beam into that port's mode.
 
@@ -118,6 +120,9 @@ def design(
         The seed of the genetic search, and of a robust optimisation's random errors.
     workers : Workers or int
         The processes that solve atoms, or their number.
+    fabrication : Fabrication, optional
+        If it says `compensate`, the design is for the atoms that this process makes, and has the
+        sizes to draw. `as_made` then gives the device.
 
     Returns
     -------
@@ -133,7 +138,7 @@ def design(
     >>> surface.phase.shape  # plane, polarisation, y, x
     (1, 2, 64, 64)
     """
-    spec = specify(settings, optics)
+    spec = specify(settings, optics).knowing(variant, fabrication or Fabrication(), ports)
     checked_footprint(variant, spec, ports, optics)
     return design_to(variant, spec, ports, optics, seed, Workers.of(workers))
 
@@ -149,8 +154,26 @@ def design_to(
     """`design`, for a specification that has passed `checked_footprint`."""
     if spec.is_saved(variant):
         return spec.saved_for(ports)
+    known = spec.compensation
+    ruled = replace(spec, settings=known.rules(spec.settings)) if known else spec
+    surface = _shaped(variant, ruled, ports, optics, seed, workers)
+    if variant in WITH_ATOMS:
+        keys = spec.settings.shaping_keys(variant)
+        surface = replace(surface, record=replace(surface.record, keys=keys))
+    return known.to_draw(surface) if known else surface
+
+
+def _shaped(
+    variant: DesignKind,
+    spec: Specification,
+    ports: Sequence[Port],
+    optics: Optics,
+    seed: int,
+    workers: Workers,
+) -> Design:
+    """The surface with the atoms that should be made."""
     if alike := _alike(variant, spec, ports):
-        return alike.restored(design_to(variant, spec, alike.merged, optics, seed, workers))
+        return alike.restored(_shaped(variant, spec, alike.merged, optics, seed, workers))
     if variant == "optimized":
         surface = _optimized(spec, ports, optics, seed, workers)
     else:
@@ -159,7 +182,7 @@ def design_to(
         surface = quantized_surface(surface, spec.settings.level_count)
     if variant == "designed":
         surface = with_atoms(surface, spec, seed, workers)
-    return _with_origin(surface, spec, workers) if variant in WITH_ATOMS else surface
+    return _with_coverage(surface, spec, workers) if surface.atoms else surface
 
 
 def _alike(variant: DesignKind, spec: Specification, ports: Sequence[Port]) -> MergedPorts | None:
@@ -202,17 +225,17 @@ def _start(
     """The masks `[1, entry, y, x]` from which a single surface is optimised."""
     # A design file's atoms are only the start here, so the limits on atoms may differ from its.
     settings = spec.settings.replace(dict.fromkeys(ATOM_KEYS)) if spec.saved else spec.settings
-    first = design("ideal" if spec.pitch else "designed", settings, ports, optics, seed, workers)
+    variant: DesignKind = "ideal" if spec.pitch else "designed"
+    start = replace(specify(settings, optics), compensation=spec.compensation)
+    checked_footprint(variant, start, ports, optics)
+    first = design_to(variant, start, ports, optics, seed, workers).as_intended
     entries = entries_of(first.jones(spec.wavelength, workers)[0])
     return entries[None] if needs_turned_atoms(first.ports) else entries[None, :2]
 
 
-def _with_origin(surface: Design, spec: Specification, workers: Workers) -> Design:
-    """Add to the record the keys that shaped the surface, and the phases that the cell offered."""
-    record = replace(surface.record, keys=spec.settings.shaping_keys(surface.record.variant))
-    if surface.atoms:
-        settings, used = spec.settings.only(ATOM_KEYS), polarizations_of(surface.ports)
-        weights = spec.catalog.weights(settings.network)
-        coverage = phase_coverage(spec.catalog, weights, spec.wavelength, settings, used, workers)
-        record = replace(record, coverage=coverage)
-    return replace(surface, record=record)
+def _with_coverage(surface: Design, spec: Specification, workers: Workers) -> Design:
+    """Add to the record the phases that the cell offered."""
+    settings, used = spec.settings.only(ATOM_KEYS), polarizations_of(surface.ports)
+    weights = spec.catalog.weights(settings.network)
+    coverage = phase_coverage(spec.catalog, weights, spec.wavelength, settings, used, workers)
+    return replace(surface, record=replace(surface.record, coverage=coverage))

@@ -142,7 +142,7 @@ def summarize(surface: Design, clearance: Clearance | None, workers: Workers = S
 
 def _write_layouts(surface: Metasurface, folder: Path, workers: Workers) -> None:
     write_atom_table(surface, folder / "atoms.csv")
-    _write_phases(surface, surface.phases(workers), folder)
+    _write_phases(surface, surface.as_intended.phases(workers), folder)
     for suffix in ("gds", "oas"):
         write_layout(surface, folder / f"layout.{suffix}")
         if surface.planes > 1:

@@ -11,7 +11,7 @@ from oamlink.channels.settings.limits import check_surface
 from oamlink.core.bands import LONGEST_WAVELENGTH
 from oamlink.core.settings import GivenObject, Settings, file_or
 from oamlink.core.settings.scaled import Scaled
-from oamlink.core.units import Angle, Decibels, Length
+from oamlink.core.units import Angle, Length
 from oamlink.designer.cell.files import CellName
 from oamlink.designer.optimize.settings import OptimizeSettings
 
@@ -202,70 +202,3 @@ class MetasurfaceSettings(Settings):
             else:
                 values[key] = value
         return values | {"levels": self.level_count, "fitness": self.search_fitness}
-
-
-class Fabrication(Settings):
-    """The errors with which atoms are made, and the limits that a good link must meet.
-
-    Random errors are Gaussian, and are cut off at four standard deviations.
-
-    Examples
-    --------
-    >>> from oamlink.designer import Fabrication
-    >>> Fabrication(size_bias="5 nm").is_random, Fabrication(size_sigma="5 nm").is_random
-    (False, True)
-    """
-
-    size_bias: Annotated[Length, Scaled(1e-4)] = Field(
-        0.0,
-        description="Added to the length and width of every atom, and taken from its holes.",
-    )
-    size_bias_sigma: Annotated[Length, Scaled(1e-4)] = Field(
-        0.0, ge=0, description="RMS change of that bias from device to device."
-    )
-    size_sigma: Annotated[Length, Scaled(1e-4)] = Field(
-        0.0, ge=0, description="RMS error of each size of each atom."
-    )
-    angle_sigma: Angle = Field(0.0, ge=0, le=0.8, description="RMS error of each atom's angle.")
-    height_bias: Annotated[Length, Scaled(1e-4)] = Field(
-        0.0, description="Added to the height of all atoms."
-    )
-    height_sigma: Annotated[Length, Scaled(1e-4)] = Field(
-        0.0, ge=0, description="RMS change of that height from device to device."
-    )
-    spacer_bias: Annotated[Length, Scaled(1e-4)] = Field(
-        0.0, description="Added to the thickness of the layer under the atoms."
-    )
-    spacer_sigma: Annotated[Length, Scaled(1e-4)] = Field(
-        0.0, ge=0, description="RMS change of that thickness from device to device."
-    )
-    corner_radius: Annotated[Length, Scaled(1e-4)] = Field(
-        0.0, ge=0, description="Corners that are drawn sharper come out with this radius."
-    )
-    missing: float = Field(0.0, ge=0, le=1, description="Share of atoms that are absent.")
-    max_loss: Decibels = Field(
-        13.0, gt=0, description="Yield counts links in which no port loses more than this."
-    )
-    max_crosstalk: Decibels = Field(
-        -25.0, le=0, description="Yield counts links in which no port has more crosstalk."
-    )
-
-    @property
-    def errors(self) -> "Fabrication":
-        """All that shapes a device, without the limits of its yield."""
-        limits = {
-            key: type(self).model_fields[key].default for key in ("max_loss", "max_crosstalk")
-        }
-        return self.model_copy(update=limits)
-
-    @property
-    def is_random(self) -> bool:
-        """Whether two devices differ."""
-        spreads = (self.size_bias_sigma, self.size_sigma, self.height_sigma, self.spacer_sigma)
-        return any((*spreads, self.angle_sigma, self.missing))
-
-    @property
-    def is_perfect(self) -> bool:
-        """Whether every atom is made as drawn."""
-        biases = self.size_bias, self.height_bias, self.spacer_bias, self.corner_radius
-        return not (self.is_random or any(biases))

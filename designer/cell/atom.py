@@ -1,14 +1,14 @@
 """What all atoms of a cell share: their outline, their tiers of materials, and their sizes."""
 
 import math
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from oamlink.core.errors import InputError, suggest
 from oamlink.core.settings import Settings
-from oamlink.core.units import Length, show
-from oamlink.designer.cell.geometry import Span
+from oamlink.core.units import Angle, Length, show
+from oamlink.designer.cell.geometry import QUARTER_TURN, Span
 from oamlink.designer.cell.materials import MATERIAL, Material
 
 # A file can name only the shapes that have been imported.
@@ -27,6 +27,7 @@ from oamlink.designer.cell.shapes.mixture import ShapeOrList
 from oamlink.designer.cell.shapes.rectangle import RECTANGLE
 
 MAX_STEPS, MAX_TIERS = 2000, 8
+WallAngle = Annotated[Angle, Field(ge=math.radians(45), le=math.radians(135))]
 
 
 class Tier(Settings):
@@ -56,6 +57,11 @@ class AtomFamily(Settings):
         0.0,
         ge=0,
         description="Of a rectangle's or a square's corners; at most half the shorter side acts.",
+    )
+    wall_angle: WallAngle = Field(
+        QUARTER_TURN,
+        description="Of the walls of all tiers: 90 degrees is upright, less widens the foot, and"
+        " more undercuts it. An atom's sizes are those of its top.",
     )
     material: Material = Field("Au", description=MATERIAL)
     height: Length = Field(50e-9, gt=0, description="Height of that material in every atom.")
@@ -135,3 +141,8 @@ class AtomFamily(Settings):
     def total_height(self) -> float:
         """The height of all tiers together, in metres."""
         return sum(tier.thickness for tier in self.tiers)
+
+    @property
+    def flare(self) -> float:
+        """How much larger an atom is at its foot than at its top, in metres."""
+        return round(2 * self.total_height / math.tan(self.wall_angle), 15) + 0.0

@@ -75,6 +75,7 @@ COMMON_NAMES = {
     "su-8": "Microchem_SU8_3000",
 }
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".nk", ".mat")
+_SHIFTED_ROWS = 96
 _DENSE = 1000  # a page with this many points is as smooth as a formula
 
 
@@ -138,7 +139,7 @@ def _with_file_found(value: Any, folder: Path | None) -> Any:
     return value
 
 
-def _with_file_read(value: Any, folder: Path | None = None) -> Any:
+def read_material(value: Any, folder: Path | None = None) -> Any:
     """The rows of a file in place of its name. Any other material is left as it is."""
     if not isinstance(named := _with_file_found(value, folder), IndexFile):
         return named
@@ -163,7 +164,7 @@ def _found(value: Any, info: ValidationInfo) -> Any:
 
 
 def _validated(value: Any, info: ValidationInfo) -> Any:
-    return _with_file_read(value, folder_of(info))
+    return read_material(value, folder_of(info))
 
 
 Material = Annotated[str | Constant | Tabulated, BeforeValidator(_validated)]
@@ -210,7 +211,7 @@ def refractive_index(
     wavelength = np.asarray(wavelength, float)
     if isinstance(material, Constant):
         return np.full(wavelength.shape, complex(material.n, material.k))
-    page = _page_of(_with_file_read(material))
+    page = _page_of(read_material(material))
     low, high = page.span
     outside = wavelength[~((wavelength >= low * (1 - 1e-9)) & (wavelength <= high * (1 + 1e-9)))]
     if outside.size:
@@ -234,6 +235,20 @@ def refractive_index(
 def permittivity(material: Material, wavelength: ArrayLike) -> NDArray[np.complex128]:
     """(n + ik)^2 at each wavelength."""
     return np.asarray(refractive_index(material, wavelength) ** 2)
+
+
+def shifted(material: Material, change: float, band: tuple[float, float]) -> Material:
+    """The same with `change` added to n, at wavelengths up to an octave beyond a `band`."""
+    if not change:
+        return material
+    if isinstance(material, Constant):
+        return Constant(n=max(material.n + change, 0), k=material.k)
+    page = _page_of(material)
+    ends = np.clip([band[0] / 2, band[1] * 2], *page.span)
+    wavelengths = np.unique(np.geomspace(ends[0], ends[1], _SHIFTED_ROWS).round(15))
+    index = refractive_index(material, wavelengths) + change
+    rows = np.column_stack([wavelengths, index.real, index.imag])
+    return Tabulated(name=f"{page.name} {change:+.4g}", rows=rows.tolist())
 
 
 def describe(material: Material) -> str:

@@ -156,7 +156,7 @@ class Limits:
         if not self.tiling.shape.has_few_sizes:
             return False
         largest = turned_atoms(np.array(self.spans)[:, 1], 0.0)
-        radius = np.abs(self.tiling.shape.polygons(largest)).max()
+        radius = np.abs(self.tiling.shape.polygons(self.tiling.widest(largest))).max()
         room = np.abs(self.tiling.lattice.neighbours).min() - self.min_gap
         return bool(2 * radius < room)
 

@@ -1,6 +1,6 @@
 """A shape repeated on a lattice: the room between its atoms, and which atoms are equivalent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -31,23 +31,28 @@ class Tiling:
     is the same after a `turn`. If the shape has a mirror, negating the angle negates the cross
     terms. If its sides are exchangeable, exchanging them is a quarter turn. Atoms that these rules
     relate are twins, and only one of them needs to be solved.
+
+    An atom's sizes are those of its top. At its foot it has grown by `flare`.
     """
 
     shape: Shape
     lattice: Lattice
     incidence: float = 0.0
+    flare: float = 0.0
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
         """What `to_dict` wrote. Files of format 1 have only a period: they hold rectangles."""
         period = tuple(data["period"]) if isinstance(data["period"], list) else data["period"]
         shape = Shape.from_dict(data["shape"]) if "shape" in data else RECTANGLE
-        return cls(shape, Lattice.of(period, data.get("lattice", "square")))
+        lattice = Lattice.of(period, data.get("lattice", "square"))
+        return cls(shape, lattice, flare=data.get("flare", 0.0))
 
     def to_dict(self) -> dict[str, Any]:
         """The shape and the lattice, as JSON holds them."""
         period, kind = self.lattice.keys
-        return {"shape": self.shape.to_dict(), "period": period, "lattice": kind}
+        sloped = {"flare": self.flare} if self.flare else {}
+        return {"shape": self.shape.to_dict(), "period": period, "lattice": kind, **sloped}
 
     @property
     def order(self) -> int:
@@ -77,9 +82,17 @@ class Tiling:
         quarter_turn = self.order == 4 or (self.shape.is_round and self.order > 2)
         return self.shape.sides_exchangeable and quarter_turn
 
+    def widest(self, atoms: Geometry) -> Geometry:
+        """Each atom's largest section: its top or its foot."""
+        return self.shape.grown(atoms, self.flare) if self.flare > 0 else atoms
+
+    def narrowest(self, atoms: Geometry) -> Geometry:
+        """Each atom's smallest section."""
+        return self.shape.grown(atoms, self.flare) if self.flare < 0 else atoms
+
     def gap(self, atoms: Geometry) -> Real:
         """The distance from each atom to the nearest of its own copies; 0 if they touch."""
-        return self.shape.distance_to_copies(atoms, self.lattice.neighbours)
+        return self.shape.distance_to_copies(self.widest(atoms), self.lattice.neighbours)
 
     def clears(self, atoms: Geometry, min_gap: float) -> NDArray[np.bool_]:
         """Which atoms are more than `min_gap` from their copies. Only close ones are measured."""
@@ -88,8 +101,12 @@ class Tiling:
         return clear
 
     def is_atom(self, atoms: Geometry) -> NDArray[np.bool_]:
-        """Which rows have sizes that make an outline of this shape."""
-        return np.asarray(self.shape.smallest_feature(atoms) >= _SMALLEST * self.lattice.shortest)
+        """Which rows have sizes that make an outline of this shape, from the top to the foot."""
+        least = _SMALLEST * self.lattice.shortest
+        is_whole = self.shape.smallest_feature(self.narrowest(atoms)) >= least
+        if self.flare > 0:
+            is_whole &= self.shape.smallest_opening(self.widest(atoms)) >= least
+        return np.asarray(is_whole)
 
     def check_columns(self, atoms: Geometry) -> None:
         """Refuse the rows of another shape."""
@@ -117,7 +134,14 @@ class Tiling:
         if (other := np.abs(shape.constrain(atoms) - atoms).max(axis=1) > least).any():
             remedy = "a width equal to its length" if shape.has_one_size else "sizes in its bounds"
             raise InputError(f"{shape.describe(atoms[other][0])} is no {shape.kind}: give {remedy}")
-        if (broken := ~self.is_atom(atoms)).any():
+        broken = ~self.is_atom(atoms)
+        if (sloped := broken & replace(self, flare=0.0).is_atom(atoms)).any():
+            raise InputError(
+                f"{shape.describe(atoms[sloped][0])} changes its size by "
+                f"{show(self.flare, 'length')} towards its foot, where it loses a part or a hole: "
+                "make those larger than that, or the walls more upright"
+            )
+        if broken.any():
             raise InputError(
                 f"{shape.describe(atoms[broken][0])} has a part with no thickness: make its holes "
                 "or notches smaller, or the rest larger"
@@ -125,20 +149,24 @@ class Tiling:
         if (touching := ~self.clears(atoms, least)).any():
             raise InputError(
                 f"{shape.describe(atoms[touching][0])} touches its neighbours on a period of "
-                f"{period}: make it smaller, or turn it"
+                f"{period}{self._at_foot}: make it smaller, or turn it"
             )
+
+    @property
+    def _at_foot(self) -> str:
+        return f", at a foot {show(self.flare, 'length')} larger" if self.flare > 0 else ""
 
     def keeps_rules(self, atoms: Geometry, min_feature: float, min_gap: float) -> NDArray[np.bool_]:
         """Which atoms the fab can make, whatever their neighbours are."""
         allowed = np.array(self.fits(atoms, min_gap))
-        allowed &= self.shape.smallest_feature(atoms) >= min_feature * (1 - 1e-9)
-        allowed &= self.shape.smallest_opening(atoms) >= min_gap * (1 - 1e-9)
+        allowed &= self.shape.smallest_feature(self.narrowest(atoms)) >= min_feature * (1 - 1e-9)
+        allowed &= self.shape.smallest_opening(self.widest(atoms)) >= min_gap * (1 - 1e-9)
         return allowed
 
     def fits(self, atoms: Geometry, min_gap: float) -> NDArray[np.bool_]:
         """Which atoms keep half of `min_gap` from their cell's edges, and so clear any other."""
         offsets = self.lattice.neighbours[:4]
-        along = self.shape.extent(atoms, offsets / np.abs(offsets))
+        along = self.shape.extent(self.widest(atoms), offsets / np.abs(offsets))
         room = (np.abs(offsets) - min_gap) * (1 + 1e-9)
         return np.asarray((2 * along <= room).all(axis=-1))
 

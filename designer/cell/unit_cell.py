@@ -115,7 +115,19 @@ class Cell(Settings):
                     f"atoms of {key} {show(size, 'length')} touch on a period of {lattice}: "
                     f"keep atom.{key} below the period"
                 )
+        self._check_walls()
         return self
+
+    def _check_walls(self) -> None:
+        atom, room = self.atom, self.tiling.lattice.shortest
+        if not -atom.max_size < atom.flare < room - atom.min_size:
+            raise InputError(
+                f"walls of {show(atom.wall_angle, 'angle')} change the size of an atom by "
+                f"{show(atom.flare, 'length')} from its top to its foot, so that every atom "
+                "touches its neighbours or has no foot: keep that change between "
+                f"{show(-atom.max_size, 'length')} and {show(room - atom.min_size, 'length')}, "
+                "with an atom.wall_angle nearer to 90 deg"
+            )
 
     @classmethod
     def load(cls, name: str | Path) -> Self:
@@ -127,7 +139,9 @@ class Cell(Settings):
     @property
     def tiling(self) -> Tiling:
         """The atoms' shape on their lattice, which gives their gaps and their symmetries."""
-        return Tiling(self.atom.outline, Lattice.of(self.period, self.lattice))
+        return Tiling(
+            self.atom.outline, Lattice.of(self.period, self.lattice), flare=self.atom.flare
+        )
 
     @property
     def families(self) -> tuple[Self, ...]:

@@ -1,6 +1,5 @@
 """Devices as a fab makes them: the Jones maps of atoms with errors of size, angle and stack."""
 
-import math
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -9,55 +8,39 @@ import numpy as np
 
 from oamlink.channels.multiplexer import Multiplexer
 from oamlink.core.errors import InputError
-from oamlink.core.settings import no_effect
 from oamlink.core.units import show
 from oamlink.core.workers import SERIAL, Workers
-from oamlink.designer.catalog import Catalog, open_cell
+from oamlink.designer.catalog import Catalog
 from oamlink.designer.cell.geometry import Geometry, Jones, Real, rotate, stack_atoms, unturned
 from oamlink.designer.cell.model import Model
 from oamlink.designer.cell.shapes import Shape
 from oamlink.designer.fab.expansion import SOLVED_SIGMAS, Rows, SizeExpansion
-from oamlink.designer.settings import Fabrication
-from oamlink.designer.surface.metasurface import Metasurface
+from oamlink.designer.fab.process import check_keys, made_catalog, process_base
+from oamlink.designer.fab.settings import Fabrication
+from oamlink.designer.fab.size_table import SizeTable
+from oamlink.designer.fab.spreads import (
+    SIGMAS_APART,
+    TRUNCATION,
+    Stack,
+    parabola,
+    spreads_of,
+    stacks_for,
+)
+from oamlink.designer.surface.metasurface import Metasurface, steepest_angle
 
-TRUNCATION = 4.0  # standard deviations: 6e-5 of draws lie further out, and are moved in
 _SMALLEST = 1 / 80  # of the period: an atom with a shorter side is taken as absent
 _CHUNK = 8192  # atoms at a time, which stay in the processor's cache
 _MANY_ATOMS = 1000
 _ALL = slice(None)
-_BIAS_SPACING = 2.0  # sigmas
-_STACK_SPACING = (2.0, 0.06, 0.02)  # at most so many sigmas, thicknesses and wavelengths
-_EXTRAPOLATION = 1.75  # node spacings from the middle one of three
-
-LayerErrors = tuple[float, float]  # changes of height and spacer, from the mean device's
 
 
-def check_fabrication(catalog: Catalog, errors: Fabrication) -> None:
+def check_fabrication(catalog: Catalog, errors: Fabrication, wavelength: float) -> None:
     """Refuse errors that this cell cannot have, or that its library cannot tell."""
-    if errors.angle_sigma and catalog.tiling.shape.is_round:
-        raise no_effect("fabrication.angle_sigma", "the atoms are round")
-    stack = {"height": errors.height_bias or errors.height_sigma}
-    stack["spacer"] = errors.spacer_bias or errors.spacer_sigma
-    if catalog.cell is None:
-        unknown = {**stack, "missing": errors.missing, "corner_radius": errors.corner_radius}
-        for name in [name for name, given in unknown.items() if given]:
-            raise InputError(
-                f"an imported library has no data for the fabrication error '{name}': leave it "
-                "out, or describe the stack in a cell file"
-            )
-        return
-    drawn = catalog.tiling.shape
-    if errors.corner_radius and drawn.rounded(errors.corner_radius) == drawn:
-        raise no_effect("fabrication.corner_radius", "the cell's corners are no sharper than that")
-    for name, nominal in zip(stack, _thicknesses(catalog), strict=True):
-        if stack[name] and not nominal:
-            raise InputError("the cell has no spacer: leave out spacer_bias and spacer_sigma")
-        sigma = getattr(errors, f"{name}_sigma")
-        if stack[name] and nominal + getattr(errors, f"{name}_bias") <= 2 * TRUNCATION * sigma:
-            raise InputError(
-                f"the {name} is {show(nominal, 'length')}, and its errors could all but remove "
-                f"it: keep {name}_sigma under an eighth of what {name}_bias leaves"
-            )
+    base = process_base(catalog, errors)
+    check_keys(base, errors)
+    list(spreads_of(base.cell, errors, wavelength))
+    SizeTable.of(errors)
+    made_catalog(base, errors)
 
 
 class FabricationModel:
@@ -82,27 +65,28 @@ class FabricationModel:
     ) -> None:
         self.surface, self.wavelength = surface, wavelength
         self.errors, self.workers = errors, workers
-        self._drawn = surface.atoms.shapes if surface.atoms else np.zeros((0, 3))
-        self._shape = surface.catalog.tiling.shape
-        self._smallest = _SMALLEST * surface.catalog.tiling.lattice.shortest
-        self._remainders: dict[tuple[float, LayerErrors], Jones] = {}
-        self._bares: dict[LayerErrors, Jones | None] = {}
+        self._remainders: dict[tuple[float, Stack], Jones] = {}
+        self._bares: dict[Stack, Jones | None] = {}
         if surface.atoms:
-            check_fabrication(surface.catalog, errors)
-            self._lit = surface.lit_catalog(wavelength)
-            _check_reach(surface.catalog, self._drawn, errors)
+            check_fabrication(surface.catalog, errors, wavelength)
+            self._base = process_base(surface.catalog, errors)
+            self._spreads = list(spreads_of(self._base.cell, errors, wavelength))
+            self._shape = self._base.tiling.shape
+            self._smallest = _SMALLEST * self._base.tiling.lattice.shortest
+            self._mean = SizeTable.of(errors).as_made(self._shape, surface.atoms.shapes)
+            _check_reach(self._catalog(()), self._mean, errors, self._uses_table)
 
     def draw(self, rng: np.random.Generator) -> Multiplexer:
         """Make one device. Equal generators give every variant of one size the same errors."""
         placed, errors = self.surface.atoms, self.errors
         if placed is None or errors.is_perfect:
             return self.surface.multiplexer(self.wavelength, self.workers)
-        sigmas = errors.size_bias_sigma, errors.height_sigma, errors.spacer_sigma
-        bias, height, spacer = (_normal(rng, (3,)) * sigmas).tolist()
-        stacks = self._stacks(height, spacer)
+        sigmas = [errors.size_bias_sigma, *(spread.sigma for spread in self._spreads)]
+        bias, *changes = (_normal(rng, (len(sigmas),)) * sigmas).tolist()
+        stacks = stacks_for(self._spreads, changes)
         remainder: Any = sum(
             share * weight * self._remainder(near, stack)
-            for near, share in _parabola(bias, _BIAS_SPACING * errors.size_bias_sigma)
+            for near, share in parabola(bias, SIGMAS_APART * errors.size_bias_sigma)
             for stack, weight in stacks.items()
         )
         atoms, sites = self._biased(bias), placed.index.ravel()
@@ -127,20 +111,29 @@ class FabricationModel:
 
     @property
     def largest_bias(self) -> float:
-        """Of the errors that all devices share, in metres."""
-        errors, cell = self.errors, self.surface.catalog.cell
-        rounding = max(errors.corner_radius - (cell.atom.corner_radius if cell else 0.0), 0.0)
-        return max(map(abs, (errors.size_bias, errors.height_bias, errors.spacer_bias, rounding)))
+        """The furthest that the errors which all devices share move a face, in metres."""
+        assert self.surface.atoms
+        errors, drawn, made = self.errors, self.surface.catalog.cell, self._catalog(()).cell
+        if errors.cell or errors.material or not (drawn and made):
+            return np.inf
+        moves = [
+            np.abs(self._mean - self.surface.atoms.shapes).max(),
+            made.atom.corner_radius - drawn.atom.corner_radius,
+            made.atom.flare - drawn.atom.flare,
+            errors.index_bias * drawn.atom.height,
+            *(errors.height_bias, errors.spacer_bias, errors.etch_error, errors.etch_lag),
+        ]
+        return float(np.abs(moves).max())
 
     def mean_surface(self) -> Metasurface:
-        """The surface with only the errors that all devices share."""
+        """The surface with only the errors that all devices share, and one floor for all atoms."""
         assert self.surface.atoms
-        atoms = replace(self.surface.atoms, shapes=self._solvable(self._biased(0.0)))
-        catalog = self._changed(self.surface.catalog, (0.0, 0.0))
-        return replace(self.surface, catalog=catalog, atoms=atoms)
+        atoms = replace(self.surface.atoms, shapes=self._solvable(self._mean))
+        made = made_catalog(self._base, self.errors)
+        return self.surface.with_atoms(Catalog(made.source, made.saved), atoms)
 
     def _biased(self, bias: float) -> Geometry:
-        return self._shape.grown(self._drawn, self.errors.size_bias + bias)
+        return self._shape.grown(self._mean, bias)
 
     def _solvable(self, atoms: Geometry) -> Geometry:
         """The atoms with sides that can be solved; those that are too small count as missing."""
@@ -165,23 +158,23 @@ class FabricationModel:
 
     @cached_property
     def _expansion(self) -> SizeExpansion:
-        truth = self._catalog((0.0, 0.0)).solved(self.workers)
+        truth = self._catalog(()).solved(self.workers)
         return SizeExpansion(truth, self.wavelength, self._biased(0.0), self.errors.size_sigma)
 
     @cached_property
     def _table(self) -> Model:
         """The table spans all that the cell's atoms can become, so that its designs share one."""
-        limits = self.surface.catalog.limits
-        sides = np.append(self._drawn[:, :-1], limits.size_span)
+        limits = self._catalog(()).limits
+        sides = np.append(self._mean[:, :-1], np.add(limits.size_span, self.errors.size_bias))
         squares = stack_atoms(sides, sides)
         least, most = _extremes(self._shape, squares, self.errors, self.errors.size_sigma)
         step = limits.period / 10  # rounded outwards, so that a sweep of the errors shares it too
         ends = step * np.array([least[:, 0].min() // step, np.ceil(most[:, 0].max() / step)])
-        widest = limits.tiling.lattice.longest - limits.min_gap
+        widest = limits.tiling.lattice.longest - limits.min_gap - max(limits.tiling.flare, 0)
         low, high = np.clip(ends, self._smallest, widest).tolist()
-        return self._catalog((0.0, 0.0)).table(self.wavelength, (low, high), self.workers)
+        return self._catalog(()).table(self.wavelength, (low, high), self.workers)
 
-    def _remainder(self, bias: float, stack: LayerErrors) -> Jones:
+    def _remainder(self, bias: float, stack: Stack) -> Jones:
         if (bias, stack) not in self._remainders:
             atoms, truth = self._biased(bias), self._catalog(stack).truth_of
             remainder = np.zeros((len(atoms), 2, 2), complex)
@@ -189,7 +182,7 @@ class FabricationModel:
             # The truth of so many unturned atoms is itself a table like ours. What the two tables
             # differ by on the mean device is kept, so that a vanishing error changes nothing.
             is_table = self._shape.has_few_sizes and len(atoms) > _MANY_ATOMS
-            if bias and self._uses_table and not any(stack) and is_table:
+            if bias and self._uses_table and not (stack or self.errors.etch_lag) and is_table:
                 remainder, rest = self._remainder(0.0, stack).copy(), atoms[:, -1] != 0
             if (atoms := atoms[rest]).size:
                 solved = truth(self._solvable(atoms), self.wavelength, self.workers)
@@ -197,37 +190,17 @@ class FabricationModel:
             self._remainders[bias, stack] = remainder
         return self._remainders[bias, stack]
 
-    def _bare(self, stack: LayerErrors) -> Jones:
+    def _bare(self, stack: Stack) -> Jones:
         if stack not in self._bares:
             self._bares[stack] = self._catalog(stack).bare(self.wavelength)
         return np.asarray(self._bares[stack])
 
-    def _stacks(self, height: float, spacer: float) -> dict[LayerErrors, float]:
-        """Stacks and weights that interpolate this one: a parabola in each thickness, added."""
-        weights = {(0.0, 0.0): -1.0}
-        sigmas = self.errors.height_sigma, self.errors.spacer_sigma
-        for axis, change in enumerate((height, spacer)):
-            scales = sigmas[axis], _thicknesses(self.surface.catalog)[axis], self.wavelength
-            for offset, weight in _parabola(change, min(np.multiply(_STACK_SPACING, scales))):
-                stack = (0.0, offset) if axis else (offset, 0.0)
-                weights[stack] = weights.get(stack, 0.0) + weight
-        return weights
-
-    def _catalog(self, stack: LayerErrors) -> Catalog:
-        return self._changed(self._lit, stack)
-
-    def _changed(self, catalog: Catalog, stack: LayerErrors) -> Catalog:
-        errors = self.errors
-        changes = zip(
-            ("atom.height", "layers.0.thickness"),
-            _thicknesses(catalog),
-            (errors.height_bias + stack[0], errors.spacer_bias + stack[1]),
-            strict=True,
-        )
-        keys = {key: float(size + change) for key, size, change in changes if change}
-        if errors.corner_radius:
-            keys["atom.corner_radius"] = errors.corner_radius
-        return open_cell(catalog.cell.replace(keys)) if catalog.cell and keys else catalog
+    def _catalog(self, stack: Stack) -> Catalog:
+        """The atoms on this stack, at the angle at which they are lit."""
+        made = made_catalog(self._base, self.errors.model_copy(update=dict(stack)))
+        incidence = self.surface.assembled.incidence
+        made.check(self.wavelength, incidence + steepest_angle(self.surface.ports))
+        return made.at_incidence(incidence, self.wavelength)
 
 
 def _extremes(
@@ -235,11 +208,10 @@ def _extremes(
 ) -> tuple[Real, Real]:
     """The smallest and the largest that each atom can come out."""
     reach = TRUNCATION * (size_sigma + errors.size_bias_sigma)
-    mean = shape.grown(atoms, errors.size_bias)
-    return shape.grown(mean, -reach), shape.grown(mean, reach)
+    return shape.grown(atoms, -reach), shape.grown(atoms, reach)
 
 
-def _check_reach(catalog: Catalog, atoms: Geometry, errors: Fabrication) -> None:
+def _check_reach(catalog: Catalog, atoms: Geometry, errors: Fabrication, is_tabled: bool) -> None:
     tiling, shape = catalog.tiling, catalog.tiling.shape
     least, most = _extremes(shape, atoms, errors, errors.size_sigma)
     if catalog.cell is None:
@@ -252,7 +224,7 @@ def _check_reach(catalog: Catalog, atoms: Geometry, errors: Fabrication) -> None
     if shape.has_few_sizes:
         turned = tiling.gap(_extremes(shape, atoms, errors, 0.0)[1]).min()
         tabled = tiling.gap(unturned(most)).min()  # the table holds unturned atoms
-        touch = turned <= 0 or tabled < catalog.limits.min_gap * (1 - 1e-9)
+        touch = turned <= 0 or (is_tabled and tabled < catalog.limits.min_gap * (1 - 1e-9))
     else:
         ends = np.concatenate(
             _extremes(shape, atoms, errors, SOLVED_SIGMAS * errors.size_sigma / TRUNCATION)
@@ -265,27 +237,12 @@ def _check_reach(catalog: Catalog, atoms: Geometry, errors: Fabrication) -> None
         touch = tiling.gap(ends).min() <= 0
     if touch:
         raise InputError(
-            f"size errors of up to {TRUNCATION:g} sigma make atoms of "
-            f"{show((atoms * shape.size_mask).max(), 'length')} all but touch their neighbours, "
-            "which the solver cannot model: make them smaller, or raise metasurface.min_gap"
+            f"with the walls and the size errors of up to {TRUNCATION:g} sigma, atoms of "
+            f"{show((tiling.widest(most) * shape.size_mask).max(), 'length')} all but touch their "
+            "neighbours, which the solver cannot model: make the errors smaller, raise "
+            "metasurface.min_gap, or give fabrication.compensate"
         )
-
-
-def _thicknesses(catalog: Catalog) -> tuple[float, float]:
-    """The atoms' height and the spacer's thickness; 0 where there is none."""
-    cell = catalog.cell
-    return (cell.atom.height, cell.layers[0].thickness or 0.0) if cell else (0.0, 0.0)
 
 
 def _normal(rng: np.random.Generator, shape: tuple[int, ...]) -> Real:
     return np.clip(rng.standard_normal(shape), -TRUNCATION, TRUNCATION)
-
-
-def _parabola(value: float, spacing: float) -> list[tuple[float, float]]:
-    """Three multiples of `spacing`, as near zero as serves, and their Lagrange weights."""
-    if not spacing:
-        return [(0.0, 1.0)]
-    middle = math.copysign(max(0, math.ceil(abs(value) / spacing - _EXTRAPOLATION)), value)
-    t = value / spacing - middle
-    weights = (t * (t - 1) / 2, 1 - t * t, t * (t + 1) / 2)
-    return [((middle + step) * spacing + 0.0, weights[step + 1]) for step in (-1, 0, 1)]

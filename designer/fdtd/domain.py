@@ -1,8 +1,10 @@
 """A cell as Meep sees it: prisms of fitted media on a Yee grid, checked before anything runs."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from pydantic import Field
@@ -25,6 +27,7 @@ WORST_FIT = 0.03
 FEWEST_POINTS = 10  # to a wavelength in any dielectric
 MAX_VOXELS = 100_000_000
 _MISFIT = 0.003  # the most by which whole grid steps may stretch the lattice along y
+_STAIR = 0.25  # of a step: the most by which a slice of a sloped wall is wider than the next
 _MARGIN = 0.1  # of a step, by which a metal reaches past its outermost nodes
 
 
@@ -67,6 +70,7 @@ class Domain:
     media: tuple[Poles, ...]
     metallic: tuple[bool, ...]
     cover: Poles
+    flare: float  # in metres, as in `Tiling`
 
     @property
     def foot(self) -> float:
@@ -79,16 +83,27 @@ class Domain:
         shape, centre, faces = self.shape.members[number], 0j, self.faces
         if any(self.metallic):
             (atom, centre), faces = self._on_nodes(shape, atom), self._faces_on_nodes()
-        polygons = shape.polygons(atom), *shape.hole_polygons(atom)
-        outline, *holes = (without_repeats(points) / UM + centre for points in polygons)
         prisms = list(self.job["prisms"])
         for tier in np.argsort(self.metallic, kind="stable"):  # a later prism hides an earlier one
-            bottom, top = sorted(faces[tier : tier + 2])
             margin = _MARGIN * self.job["grid"] * self.metallic[tier]
-            for medium, points in ((self.media[tier], outline), *((self.cover, h) for h in holes)):
-                prism = _prism(medium, top + margin, bottom - margin, points)
-                prisms += [prism | {"site": site} for site in self.job["sites"]]
+            for bottom, top, growth in self._slices(faces, tier):
+                section = shape.grown(atom, growth)
+                polygons = shape.polygons(section), *shape.hole_polygons(section)
+                media = self.media[tier], *[self.cover] * (len(polygons) - 1)
+                for medium, points in zip(media, polygons, strict=True):
+                    outline = without_repeats(points) / UM + centre
+                    prism = _prism(medium, top + margin, bottom - margin, outline)
+                    prisms += [prism | {"site": site} for site in self.job["sites"]]
         return {**self.job, "prisms": prisms, "polarization": polarization}
+
+    def _slices(self, faces: Real, tier: int) -> Iterator[tuple[float, float, float]]:
+        """The bottom and top of each upright slice of a tier, and how much it exceeds the top."""
+        rise, height = faces[tier + 1] - faces[tier], faces[-1] - faces[0]
+        steps = abs(self.flare / UM / 2 * rise / height) / (_STAIR * self.job["grid"])
+        ends = np.linspace(*faces[tier : tier + 2], max(math.ceil(steps), 1) + 1)
+        for first, second in pairwise(ends):
+            depth = (faces[-1] - (first + second) / 2) / height
+            yield min(first, second), max(first, second), self.flare * depth
 
     def _on_nodes(self, shape: Shape, atom: Geometry) -> tuple[Geometry, complex]:
         """The nearest metal atom whose sides lie on the grid's nodes, and its centre.
@@ -101,8 +116,8 @@ class Domain:
             is_upright, stride = not isinstance(shape, Ellipse), 1
         else:  # about one centre, all sides are on nodes only if all sizes are even
             is_upright, stride = np.abs(edges.real * edges.imag).max() < 1e-6 * grid**2, 2
-        # Turned and curved sides keep some spikes, which act as half a step of size.
-        if atom[-1] or not is_upright:
+        # Turned, sloped and curved sides keep some spikes, which act as half a step of size.
+        if atom[-1] or self.flare or not is_upright:
             return shape.grown(atom, -grid / 2), 0j
         steps = stride * _whole_steps(atom[:-1] / grid / stride)
         centre = complex(*steps[:2] % 2 * self.job["grid"] / 2)
@@ -186,7 +201,8 @@ def build_domain(cell: Cell, wavelengths: Real, settings: MeepSettings) -> Domai
         **_timing(frequency, height, grid, settings),
     }
     metallic = tuple(bool(tier.permittivity(frequency).real.mean() < 0) for tier in tiers)
-    return Domain(job, foot + atom_faces, cell.tiling.shape, tiers, metallic, medium(cell.cover))
+    shape, cover = cell.tiling.shape, medium(cell.cover)
+    return Domain(job, foot + atom_faces, shape, tiers, metallic, cover, cell.atom.flare)
 
 
 def _whole_steps(steps: Real) -> Real:

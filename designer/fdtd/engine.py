@@ -200,8 +200,8 @@ def _band(cell: Cell, wavelengths: ArrayLike | None) -> Real:
 def _check_atoms(cell: Cell, atoms: Geometry, domain: Domain) -> None:
     """Refuse atoms that the grid would lose, or join to their neighbours."""
     features = {
-        "side": cell.tiling.shape.smallest_feature(atoms),
-        "hole or notch": cell.tiling.shape.smallest_opening(atoms),
+        "side": cell.tiling.shape.smallest_feature(cell.tiling.narrowest(atoms)),
+        "hole or notch": cell.tiling.shape.smallest_opening(cell.tiling.widest(atoms)),
         "height": np.full(len(atoms), min(tier.thickness for tier in cell.atom.tiers)),
         "gap to its neighbour": cell.tiling.gap(atoms),
     }

@@ -236,6 +236,7 @@ class Library:
         fields: dict[str, Any] = {"length": None, "width": None, **meta, "sizes": sizes}
         fields |= {name: array for name, array in arrays.items() if not name.startswith(_SIZE)}
         fields |= {"cell": cell, "shape": tiling.shape, "period": tiling.lattice.keys[0]}
+        fields.pop("flare", None)  # the cell has it
         return cls(**fields)
 
     def save(self, path: str | Path) -> None:

@@ -16,6 +16,7 @@ from oamlink.core.errors import InputError
 from oamlink.core.variables import Variables, dataset_of, variables_of
 from oamlink.core.workers import SERIAL, Workers
 from oamlink.designer.assembly.tolerance import assembly_tolerance
+from oamlink.designer.fab.settings import Fabrication
 from oamlink.designer.optimize.settings import Tolerance
 from oamlink.designer.production.ends import (
     Draws,
@@ -24,7 +25,6 @@ from oamlink.designer.production.ends import (
     Production,
     couple_draws,
 )
-from oamlink.designer.settings import Fabrication
 from oamlink.designer.surface.metasurface import Metasurface
 
 APERTURES = (0.5, 0.63, 0.8, 1.0, 1.25, 1.6, 2.0)  # of the scenario's
@@ -76,7 +76,11 @@ def assess(
     light: Light = "grating" if surface.planes == 1 else "shaped"
     sized = optics.fitted(need_of_ports(surface.ports, surface.waist, surface.wavelength, light))
     made = Production(
-        Fabricated(surface, model), surface.wavelength, Fabrication(), seed, Workers.of(workers)
+        Fabricated(surface.as_intended, model),
+        surface.wavelength,
+        Fabrication(),
+        seed,
+        Workers.of(workers),
     )
     return dataset_of(assess_link(Ends(made, made), sized.seeded(seed), tolerance))
 
@@ -93,10 +97,10 @@ def assess_link(
     wavelength = surface.wavelength if surface else optics.wavelength
     optics = optics.aligned(optics.path.length, wavelength)
     found = _over_apertures(
-        ends.under(wavelength=wavelength, errors=Fabrication()), optics, is_direct
+        ends.under(wavelength=wavelength, errors=ends.near.errors.intended), optics, is_direct
     )
     if surface and surface.planes > 1:
-        found |= variables_of(assembly_tolerance(surface, optics, ends.near.workers))
+        found |= variables_of(assembly_tolerance(surface.as_intended, optics, ends.near.workers))
     return (
         found | _unseen_draws(ends, optics, tolerance, is_direct) if tolerance.is_given else found
     )
@@ -106,7 +110,8 @@ def _unseen_draws(ends: Ends, optics: Optics, tolerance: Tolerance, is_direct: b
     nodes = _WAVELENGTHS if tolerance.band else (0.0,) * len(_WAVELENGTHS)
     wavelengths = optics.wavelength + tolerance.band * np.array(nodes)
     shares = np.array_split(np.arange(tolerance.draws), len(nodes))
-    errors = Fabrication(size_bias_sigma=tolerance.size_bias, size_sigma=tolerance.size_sigma)
+    spreads = {"size_bias_sigma": tolerance.size_bias, "size_sigma": tolerance.size_sigma}
+    errors = ends.near.errors.intended.model_copy(update=spreads)
     sigmas = {key + y: getattr(tolerance, key) for key in ("tilt", "offset") for y in ("", "_y")}
     items = [
         (

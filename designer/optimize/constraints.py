@@ -10,7 +10,7 @@ from oamlink.core.units import show
 from oamlink.designer.catalog import Catalog
 from oamlink.designer.cell.geometry import Geometry, Real, distinct_rows, turned_atoms
 from oamlink.designer.cell.model import Limits, check_span
-from oamlink.designer.fab.fabrication import TRUNCATION
+from oamlink.designer.fab.spreads import TRUNCATION
 from oamlink.designer.fullwave.limits import PATCH, can_solve, check_surface, is_flat_metal
 from oamlink.designer.optimize.arrangement import Arrangement
 from oamlink.designer.phase.polarization import needs_turned_atoms

@@ -179,8 +179,9 @@ def _first_masks(descent: Descent, start: Complex | None) -> Tensor:
     if start is not None:
         return torch.tensor(start, device=links.device)
     if links.arrangement.triangle:
+        band = descent.options.tolerance.band
         modes = descent.wavelength, links.coarse.mode_waist, Goals.firm(descent.options)
-        masks = links.coarse.tensor(triangle_masks(links.arrangement, *modes))
+        masks = links.coarse.tensor(triangle_masks(links.arrangement, *modes, band))
     else:
         assert links.lowpass
         masks = match(links.coarse, links.lowpass)

@@ -23,10 +23,10 @@ from oamlink.core.errors import InputError, suggest
 from oamlink.core.variables import Variables
 from oamlink.core.workers import SERIAL, Workers
 from oamlink.designer.fab.fabrication import FabricationModel
+from oamlink.designer.fab.settings import Fabrication
 from oamlink.designer.fullwave.limits import check_model, usual_model
 from oamlink.designer.fullwave.multiplexer import full_wave
 from oamlink.designer.production.corrected import SampledDevices, SolvedDevices
-from oamlink.designer.settings import Fabrication
 from oamlink.designer.surface.describe import describe
 from oamlink.designer.surface.metasurface import Metasurface
 from oamlink.designer.surface.record import Design

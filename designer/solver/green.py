@@ -16,21 +16,29 @@ LAST_KAPPA = 1e6
 _MOST_NEAR = 8 * STEP
 
 
-def kernel(stack: LayerStack, heights: HeightBasis, kappa: Matrix) -> Complex:
+def kernel(stack: LayerStack, heights: HeightBasis, kappa: Matrix, slope: float = 0.0) -> Complex:
     """k0^2 G as [wavelength, kappa, (uu, vv, uz, zz), c, c'], with u along the harmonic.
 
     The z unknowns carry a factor i, so that zu is uz transposed and the system is symmetric.
+
+    With a `slope`, it is between charges that move along u by so much for each unit of height.
+    The far harmonics of an atom come from its walls, which slope one way on each side of it, so
+    this is the mean for both signs.
     """
     gamma = decay(1.0, stack.k0, kappa)
-    upward, profile = heights.integrals(gamma)
+    rates = [gamma + sign * 1j * kappa * slope for sign in ((1, -1) if slope else (0,))]
+    found = [(rate / gamma, *heights.integrals(rate)) for rate in rates]
     gamma, r_s, r_p = (a[..., None, None] for a in (gamma, *stack.reflection(kappa)))
-    k0, along = stack.k0[..., None, None], kappa[:, None, None]
-    direct, image = upward + upward.mT, profile[..., :, None] * profile[..., None, :]
-    uu = gamma / 2 * (r_p * image - direct)
-    vv = k0**2 / (2 * gamma) * (direct + r_s * image)
-    uz = along / 2 * (upward - upward.mT + r_p * image)
-    zz = along**2 / (2 * gamma) * (direct + r_p * image) - np.eye(heights.z_count)
-    return np.stack([uu, vv, uz, zz], axis=2)
+    k0, along, total = stack.k0[..., None, None], kappa[:, None, None], 0
+    for (ratio, upward, profile), (other, _, mirrored) in zip(found, found[::-1], strict=True):
+        ratio, other = ratio[..., None, None], other[..., None, None]
+        direct, image = upward + upward.mT, profile[..., :, None] * mirrored[..., None, :]
+        uu = gamma / 2 * (r_p * image - direct)
+        vv = k0**2 / (2 * gamma) * (direct + r_s * image)
+        uz = along / 2 * (ratio * (upward - upward.mT) + other * r_p * image)
+        zz = ((ratio * gamma) ** 2 + k0**2) * direct + along**2 * ratio * other * r_p * image
+        total += np.stack([uu, vv, uz, zz / (2 * gamma) - np.eye(heights.z_count)], axis=2)
+    return np.asarray(total) / len(found)
 
 
 def as_matrices(parts: Matrix) -> Matrix:
@@ -64,11 +72,11 @@ class FarKernel:
     """
 
     def __init__(
-        self, stack: LayerStack, heights: HeightBasis, cut: float, tolerance: float
+        self, stack: LayerStack, heights: HeightBasis, cut: float, tolerance: float, slope: float
     ) -> None:
         self.cut = cut
         samples = np.arange(float(self._stretch(cut)), np.log(LAST_KAPPA) + 0.3, 0.25)
-        table = kernel(stack, heights, np.exp(samples) + cut / 2)
+        table = kernel(stack, heights, np.exp(samples) + cut / 2, slope)
         self.spread, table = _compress(real_if_lossless(table), tolerance)
         radial, weights = _compress(table.swapaxes(0, 1), tolerance / 10)
         self.weights = weights.swapaxes(0, 1)

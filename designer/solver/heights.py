@@ -39,6 +39,17 @@ class HeightBasis:
         tiers = np.arange(len(self.orders))
         return np.concatenate([np.repeat(tiers, self.orders), tiers])
 
+    def values(self, z: Real) -> Real:
+        """The polynomials `[z, c]` at heights above the atom's foot."""
+        found, foot = np.zeros((len(z), self.z_count)), 0.0
+        for tier, (height, order) in enumerate(zip(self.thickness, self.orders, strict=True)):
+            place = 2 * (z - foot) / height - 1
+            norms = np.sqrt((2 * np.arange(order + 1) + 1) / height)
+            own = legendre.legvander(place, order) * norms
+            found[:, self.tier == tier] = np.where(np.abs(place[:, None]) < 1, own, 0)
+            foot += height
+        return found
+
     def integrals(self, gamma: Complex) -> tuple[Complex, Complex]:
         """Integrals of exp(-gamma (z - z')) over z > z', as [..., c, c'], and of exp(-gamma z)."""
         upward = np.zeros((*gamma.shape, self.z_count, self.z_count), complex)

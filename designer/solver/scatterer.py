@@ -4,8 +4,7 @@ The polarisation P = (eps - 1) E inside the atom obeys  P / (eps - 1) - k0^2 G *
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -14,56 +13,21 @@ from oamlink.designer.cell.geometry import Geometry, Jones, Points, Real, rotate
 from oamlink.designer.cell.materials import permittivity
 from oamlink.designer.cell.tiling import Tiling
 from oamlink.designer.solver import green
-from oamlink.designer.solver.array import SECTORS, PeriodicArray, Sectors, Window
-from oamlink.designer.solver.basis import HarmonicSums, PlaneBasis, Z, real_parts
+from oamlink.designer.solver.array import SECTORS, PeriodicArray, Window
+from oamlink.designer.solver.basis import HarmonicSums, real_parts
 from oamlink.designer.solver.basis.tail import least_reach
+from oamlink.designer.solver.flow import Flow
 from oamlink.designer.solver.green import UU, UZ, VV, ZZ
 from oamlink.designer.solver.heights import HeightBasis, Index
-from oamlink.designer.solver.stack import LayerStack, Matrix
+from oamlink.designer.solver.stack import LayerStack
 from oamlink.designer.solver.system import AtomSystem, Term
 from oamlink.designer.solver.truncation import Truncation, basis_of, check_unknowns
+from oamlink.designer.solver.unknowns import Unknowns
+from oamlink.designer.solver.walls import SlopedUnknowns, Walls
 from oamlink.designer.solver.waves import SIDES, PlaneWaves
 
 _FAINT = 1e-9  # the susceptibility that stands for a tier of the cover's own material
 _NONE = 1e-9  # a transform this small is zero by symmetry
-
-
-@dataclass(frozen=True, eq=False)
-class Unknowns:
-    """One atom's unknowns in some sectors: each is a function in plane times one in height."""
-
-    basis: PlaneBasis
-    sectors: Sectors
-    heights: HeightBasis
-    angle: float
-
-    @cached_property
-    def labels(self) -> tuple[Index, Index]:
-        """The number of each unknown's function in plane, and that of its function in height."""
-        along_z = self.basis.components(self.sectors) == Z
-        counts = np.where(along_z, self.heights.z_count, self.heights.count)
-        plane, level = np.nonzero(np.arange(self.heights.z_count) < counts[:, None])
-        return plane, level
-
-    @property
-    def count(self) -> int:
-        return len(self.labels[0])
-
-    def spectra(self, k: Points, u: Points | complex = 1 + 0j) -> Matrix:
-        """The transforms [k, (u, v, z) x c, unknown], along the unit vectors u and v = z x u.
-
-        Both k and u are in the lattice's axes, and by default u is x.
-        """
-        back, (plane, level) = np.exp(-1j * self.angle), self.labels
-        u = np.broadcast_to(u * back, k.shape)
-        axes = np.zeros((len(k), 3, 3))
-        axes[:, 0, :Z] = np.stack([u.real, u.imag], axis=-1)
-        axes[:, 1, :Z] = np.stack([-u.imag, u.real], axis=-1)
-        axes[:, Z, Z] = 1
-        transforms = self.basis.transforms(self.sectors, k * back)[:, None]
-        along = (axes[..., self.basis.components(self.sectors)] * transforms)[:, :, None, plane]
-        spectra = along * np.equal.outer(np.arange(self.heights.z_count), level)
-        return np.asarray(spectra.reshape(len(k), -1, len(level)))
 
 
 class Scatterer:
@@ -81,9 +45,12 @@ class Scatterer:
         self.stack = LayerStack.of(cell, wavelengths)
         thickness = tuple(tier.thickness / lattice.period for tier in tiers)
         self.heights = HeightBasis(thickness, truncation.z_orders)
+        reach, offset = green.near_limit(self.stack), self.tiling.flare / 2 / lattice.period
+        self.walls = Walls(self.heights, offset, max(reach, truncation.wall_reach))
+        self.levels = self.walls.levels
         bloch = self.stack.k0.item() * np.sin(incidence) if incidence else 0.0
         self.array = PeriodicArray(1 + 0j, lattice.row_step / lattice.period, complex(bloch))
-        self.waves = PlaneWaves.of(self.stack, self.heights, np.array([abs(bloch)]))
+        self.waves = PlaneWaves.of(self.stack, self.levels, np.array([abs(bloch)]))
 
         eps = np.stack([permittivity(tier.material, wavelengths) for tier in tiers], axis=-1)
         susceptibility = eps / cell.cover_index(wavelengths)[:, None] ** 2 - 1
@@ -92,12 +59,12 @@ class Scatterer:
         # In a metal the kernel nearly cancels, and must be accurate beside the small diagonal.
         tolerance = truncation.tolerance * float(np.clip(10 * np.abs(diagonal).min(), 0.03, 1))
         self.far = green.FarKernel(
-            self.stack, self.heights, green.near_limit(self.stack), tolerance
+            self.stack, self.heights, self.walls.reach, tolerance, self.walls.slope
         )
 
         self.open, self.closed = self._near_harmonics()
-        kappa = np.abs(np.concatenate([self.open, self.closed]))
-        kernel = green.as_matrices(green.kernel(self.stack, self.heights, kappa))
+        kappa, place = np.unique(np.abs(np.concatenate([self.open, self.closed])), False, True)
+        kernel = green.as_matrices(green.kernel(self.stack, self.levels, kappa))[:, place]
         kernel[:, 0] /= self.array.area
         kernel[:, 1:] *= self.array.weight
         self.radiation, near = np.split(kernel, [len(self.open)], axis=1)
@@ -154,13 +121,17 @@ class Scatterer:
         number, _, (own,) = next(self.tiling.shape.split(np.asarray(atom)))
         shape = self.tiling.shape.members[number]
         reach = least_reach(self._window(atom))
-        basis = basis_of(shape, tuple(own[:-1]), period, self.truncation, reach)
+        sizes = tuple(shape.grown(own, self.tiling.flare / 2)[:-1])  # at half height
+        basis = basis_of(shape, sizes, period, self.truncation, reach)
         groups = self.array.seen_from(angle).coupled_sectors()
         if not basis.is_symmetric:
             groups = [SECTORS[:1]]
         elif only_driven:
             groups = [group for group in groups if set(group) & set(SECTORS[:2])]
-        return [Unknowns(basis, sectors, self.heights, angle) for sectors in groups]
+        if not self.tiling.flare:
+            return [Unknowns(basis, sectors, self.heights, angle) for sectors in groups]
+        sloped = partial(SlopedUnknowns, walls=self.walls, flow=Flow.of(shape, sizes, period))
+        return [sloped(basis, sectors, self.heights, angle) for sectors in groups]
 
     def size(self, atom: Geometry) -> int:
         """The number of unknowns in the largest system that `solve` would meet."""
@@ -177,12 +148,21 @@ class Scatterer:
         is_open = np.abs(k) < (index * self.stack.k0).max()
         return np.append(self.array.bloch, k[is_open]), k[~is_open]
 
+    def _unlike_harmonics(self, unknowns: Unknowns) -> tuple[Index, Index]:
+        """Which closed harmonics are summed, and for how many mirror images each stands."""
+        k = self.closed * np.exp(-1j * unknowns.angle)
+        if unknowns.basis.is_symmetric and len(unknowns.sectors) == 1:
+            k = (np.abs(k.real) + 1j * np.abs(k.imag)).round(8)
+        _, chosen, copies = np.unique(k, return_index=True, return_counts=True)
+        return chosen, copies
+
     def _system(self, unknowns: Unknowns, moments: HarmonicSums) -> tuple[AtomSystem, Index]:
-        k = np.concatenate([self.open, self.closed])
+        chosen, copies = self._unlike_harmonics(unknowns)
+        k = np.concatenate([self.open, self.closed[chosen]])
         # With no direction of its own, the zeroth order takes the atom's, where mirrors split it.
         u = np.exp(1j * np.where(k == 0, unknowns.angle, np.angle(k)))
         outlet, spectra = np.split(unknowns.spectra(k, u), [len(self.open)])
-        radiation, near = self.radiation, self.near
+        radiation, near = self.radiation, self.near[:, chosen] * copies[:, None, None]
         if self.array.is_paired and np.iscomplexobj(spectra):
             outlet, spectra = real_parts(outlet), real_parts(spectra)
             radiation, near = (np.concatenate([both, both], axis=1) for both in (radiation, near))
@@ -196,6 +176,7 @@ class Scatterer:
             near,
             self.diagonal,
             np.equal.outer(np.arange(self.diagonal.shape[1]), tier).astype(float),
+            unknowns.overlaps(),
             outlet[harmonic, field],
             between * np.equal.outer(harmonic, harmonic),
         )

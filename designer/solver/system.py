@@ -74,6 +74,7 @@ class AtomSystem:
     near: Matrix  # [w, harmonic, field, field]
     diagonal: Matrix  # [w, tier]
     in_tier: Real  # [tier, n]
+    overlaps: Real | None  # [tier, n, n]: added to those, where the unknowns are not orthonormal
     outlet: Matrix  # [open field, n]
     radiation: Complex  # [w, open field, open field]
 
@@ -129,6 +130,8 @@ class AtomSystem:
             replace(term, moments=precision(term.moments)).write(matrix, self.spread[w])
         matrix += times(flat.conj().T, near)
         matrix.flat[:: self.size + 1] += self.diagonal[w] @ self.in_tier
+        if self.overlaps is not None:
+            matrix += np.tensordot(self.diagonal[w], self.overlaps, 1)
         return matrix
 
     def _images(self, vectors: Matrix) -> Matrix:
@@ -136,7 +139,10 @@ class AtomSystem:
         far = np.zeros((self.spread.shape[1], *vectors.shape), vectors.dtype)
         for term in self.far:
             far[:, term.rows] += term.apply(vectors)
-        return np.concatenate([far, self.in_tier[..., None] * vectors])
+        own = self.in_tier[..., None] * vectors
+        if self.overlaps is not None:
+            own += times(self.overlaps, vectors)
+        return np.concatenate([far, own])
 
     def _reduced(self, drive: Complex, tolerance: float) -> Solved | None:
         """Galerkin's method in one small space for all wavelengths, or None if that stalls.

@@ -23,6 +23,7 @@ MAX_UNKNOWNS, MOST_STEPS = 8000, 2
 _MOST_STORED = 500  # the default orders err by up to about 3e-5 of what a dielectric atom stores
 _COARSE_PIECES, _COARSE_STORED = 0.62, 100  # a share of the order, which errs by 1e-4 of the same
 _LEAST_PIECE_DEGREE = 4
+_WALL_REACH, _WALL_STEP = 45.0, 7.0  # past the seventh harmonic, and one more for each step
 _BLUNT = 28  # a `_sharpness` that the lowest orders resolve; the paper's cell has 23
 _THIN = 0.25  # of an atom's height: a thinner tier is a coating, with fewer polynomials
 
@@ -34,7 +35,8 @@ class Truncation:
     In plane, `order` is that of a rectangle, `degree` that of a convex outline, and `piece_degree`
     that of each piece of an outline with inner corners. `z_orders` has one order for each tier.
     They are enough for an atom that stores up to `most_stored`, as `Scatterer.solve` measures it.
-    The first step of `refined` gives pieces `piece_reserve` degrees besides.
+    The first step of `refined` gives pieces `piece_reserve` degrees besides. Harmonics see the
+    slope of walls up to `wall_reach`.
     """
 
     order: int
@@ -46,6 +48,7 @@ class Truncation:
     tolerance: float = 1e-4
     most_stored: float = math.inf
     piece_reserve: int = 0
+    wall_reach: float = 0.0
 
     @property
     def unknowns(self) -> int:
@@ -63,6 +66,7 @@ class Truncation:
             resolution=self.resolution + 0.25 * steps,
             blur=self.blur + 0.15 * steps,
             tolerance=self.tolerance / 3**steps,
+            wall_reach=self.wall_reach and self.wall_reach + _WALL_STEP * steps,
         )
 
     def steps_needed(self, stored: Real) -> Index:
@@ -126,6 +130,9 @@ def choose(cell: Cell, wavelengths: Real, size: float) -> Truncation:
         z_orders = tuple(max(z_order + 2, 5) for z_order in z_orders)
         resolution = found.resolution + 0.5
         found = replace(fine, z_orders=z_orders, resolution=resolution, blur=2.8, tolerance=1e-5)
+    if cell.atom.flare:
+        reach = _WALL_REACH + 4 * _WALL_STEP * (cell.accuracy == "fine")
+        found = replace(found, wall_reach=reach)
     check_unknowns(found.unknowns, cell, size)
     return found
 

@@ -23,7 +23,7 @@ def describe(surface: Metasurface, workers: Workers = SERIAL) -> Variables:
     Maps are cut to the centre, and their rows and columns are counted from there.
     """
     rows, columns = (middle(side, MAP_ATOMS) for side in surface.shape[1:])
-    phase = surface.phases(workers)[..., rows, columns]
+    phase = surface.as_intended.phases(workers)[..., rows, columns]
     nowhere = (np.nan, np.nan)
     variables: Variables = {
         "phase_map": (("plane", "axis", "atom_row", "atom_column"), phase),
@@ -46,7 +46,7 @@ def describe(surface: Metasurface, workers: Workers = SERIAL) -> Variables:
     if isinstance(surface, Design):
         variables |= {f"history_{name}": ("step", row) for name, row in surface.history.items()}
         if surface.record.palette:
-            variables |= _palette(surface, surface.record.palette, workers)
+            variables |= _palette(surface.as_intended, surface.record.palette, workers)
     return numbered(variables)
 
 

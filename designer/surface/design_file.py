@@ -77,6 +77,8 @@ def _parts(surface: Design) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         meta["library"], groups["library"] = source.to_parts()
     if surface.receiver:
         meta["receiver"], groups["receiver"] = _parts(surface.receiver)
+    if surface.intended:
+        meta["intended"], groups["intended"] = _parts(_as_saved(surface.intended))
     arrays = {
         f"{group}.{name}": np.asarray(value)
         for group, members in groups.items()
@@ -135,7 +137,10 @@ def _rebuild(meta: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Design:
         )
     phases, basis = found.pop("phases", None), found.pop("basis", None)
     palette = Palette(phases, SearchResult(**found), basis) if found else None
-    far = {name: np.asarray(value) for name, value in group("receiver").items()}
+    inner = {
+        title: _rebuild(meta[title], {name: np.asarray(v) for name, v in group(title).items()})
+        for title in meta.keys() & {"receiver", "intended"}
+    }
     meta = _first_release(palette, history) | meta
     for key, values in group("ports").items():
         table, (*above, name) = meta["ports"], key.split(".")
@@ -164,7 +169,7 @@ def _rebuild(meta: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Design:
         mirror=complex(*meta["mirror"]),
         assembly=Assembly.from_dict(meta["assembly"]) if "assembly" in meta else None,
         record=record,
-        receiver=_rebuild(meta["receiver"], far) if far else None,
+        **inner,
         **{name: meta[name] for name in _NUMBERS},
     )
 

@@ -1,7 +1,7 @@
 """A metasurface: one or more planes of atoms, or an ideal phase map with none."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -211,6 +211,15 @@ class Metasurface:
     def sites(self) -> Sites:
         """Where the atoms of each plane stand; its `points` are x + iy as `[row, column]`."""
         return self.catalog.tiling.lattice.patch(*self.shape[1:])
+
+    def with_atoms(self, catalog: Catalog, atoms: Atoms) -> Self:
+        """The same device with other atoms on its sites."""
+        return replace(self, catalog=catalog, atoms=atoms)
+
+    @property
+    def as_intended(self) -> Self:
+        """With the atoms that should come out of the fab. Only a compensated design differs."""
+        return self
 
     def lit_catalog(self, wavelength: float) -> Catalog:
         """Its catalog at the assembly's incidence. Light that the lattice diffracts is refused."""

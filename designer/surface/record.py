@@ -10,11 +10,12 @@ import numpy as np
 from oamlink.channels.field import phasor
 from oamlink.channels.multiplexer import Multiplexer
 from oamlink.core.workers import SERIAL, Workers
+from oamlink.designer.catalog import Catalog
 from oamlink.designer.cell.geometry import Real
 from oamlink.designer.phase.polarization import from_basis, in_basis
 from oamlink.designer.search.palette import Palette
 from oamlink.designer.settings import DesignKind
-from oamlink.designer.surface.metasurface import JonesMaps, Metasurface
+from oamlink.designer.surface.metasurface import Atoms, JonesMaps, Metasurface
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +91,8 @@ class Design(Metasurface):
         How it was found.
     receiver : Design, optional
         The device for the far end, if a copy of this one cannot receive its beams.
+    intended : Metasurface, optional
+        If it compensates a process: the cell and the atoms that this makes of the drawn ones.
 
     Examples
     --------
@@ -103,6 +106,17 @@ class Design(Metasurface):
 
     record: Record = field(default_factory=Record)
     receiver: "Design | None" = field(default=None, kw_only=True)
+    intended: Metasurface | None = field(default=None, kw_only=True)
+
+    def with_atoms(self, catalog: Catalog, atoms: Atoms) -> Self:
+        """The same device with other atoms on its sites, which are then those intended."""
+        return replace(self, catalog=catalog, atoms=atoms, intended=None)
+
+    @property
+    def as_intended(self) -> Self:
+        """With the atoms that should come out of the fab."""
+        made = self.intended
+        return self.with_atoms(made.catalog, made.atoms) if made and made.atoms else self
 
     @property
     def history(self) -> dict[str, Real]:
@@ -128,7 +142,7 @@ class Design(Metasurface):
         if self.atoms:
             found["phase_coverage_deg"] = math.degrees(self.record.coverage)
         if self.atoms and self.phase is not None:
-            found["phase_error_db"] = self._phase_error_db(Workers.of(workers))
+            found["phase_error_db"] = self.as_intended._phase_error_db(Workers.of(workers))
         if self.record.variant == "optimized":
             found |= {"deflection_deg": math.degrees(self.deflection), "spot": self.spot}
         if self.planes > 1:

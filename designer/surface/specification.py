@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 from oamlink.channels.field import Grid
 from oamlink.channels.multiplexer.inputs import check_ports
@@ -16,10 +17,18 @@ from oamlink.channels.surfaces.sites import Sites
 from oamlink.core.errors import InputError
 from oamlink.core.units import show
 from oamlink.designer.catalog import Catalog, open_cell
+from oamlink.designer.fab.compensation import Compensation
+from oamlink.designer.fab.settings import Fabrication
 from oamlink.designer.phase.angles import AngleCosts, choose_angles
-from oamlink.designer.phase.polarization import with_inputs
+from oamlink.designer.phase.polarization import needs_turned_atoms, with_inputs
 from oamlink.designer.pixels import Pixels
-from oamlink.designer.settings import USUAL_ATOMS, USUAL_WAIST, DesignKind, MetasurfaceSettings
+from oamlink.designer.settings import (
+    USUAL_ATOMS,
+    USUAL_WAIST,
+    WITH_ATOMS,
+    DesignKind,
+    MetasurfaceSettings,
+)
 from oamlink.designer.surface.agreement import check_common_keys, named_design, stands_for
 from oamlink.designer.surface.record import Design
 
@@ -32,6 +41,7 @@ class Specification:
     """The ports' waist, the wavelength, the cell and the grid that a design is made for.
 
     `lender` is any design file that gives those, and it is `saved` if it gives its surfaces too.
+    With a `compensation`, the design is for the atoms that a process makes.
     """
 
     settings: MetasurfaceSettings
@@ -39,11 +49,28 @@ class Specification:
     wavelength: float
     lender: Design | None = None
     saved: Design | None = None
+    compensation: Compensation | None = None
 
     @cached_property
     def catalog(self) -> Catalog:
         """Its atoms or its pixels. A link that has neither never opens them."""
+        if self.compensation:
+            return self.compensation.catalog
         return self.lender.catalog if self.lender else catalog_of(self.settings)
+
+    def knowing(self, variant: DesignKind, process: Fabrication, ports: Sequence[Port]) -> Self:
+        """That of a variant which is made by this process, and may compensate it."""
+        if variant not in WITH_ATOMS or self.pitch or process.intended.is_perfect:
+            return self
+        if not (self.saved and self.is_saved(variant)):
+            turns = needs_turned_atoms(ports) or needs_turned_atoms(with_inputs(ports))
+            return replace(self, compensation=Compensation(self.catalog, process.intended, turns))
+        if self.saved.intended is None:
+            raise InputError(
+                f"fabrication.compensate cannot act on the design file {self.settings.design}, "
+                "which was drawn for no process: leave it out, or drop metasurface.design"
+            )
+        return self
 
     @cached_property
     def grid(self) -> Grid:

@@ -68,6 +68,19 @@ def footprint(atom, z):
     return turned.Move(occ.Vec(atom.get("x", 0) * NM, atom.get("y", 0) * NM, 0))
 
 
+def body(atom, z, thickness):
+    """One tier of an atom. With a `foot`, it is ruled from that outline up to its own."""
+    if "foot" not in atom:
+        return occ.Prism(footprint(atom, z), occ.Vec(0, 0, thickness))
+    top, foot = atom, atom | atom["foot"]
+    outer = [{key: end[key] for key in end.keys() - {"hole"}} for end in (foot, top)]
+    wires = [footprint(end, at).wires[0] for end, at in zip(outer, (z, z + thickness), strict=True)]
+    solid = occ.ThruSections(wires, solid=True)
+    if "hole" in atom:
+        solid -= body(top["hole"] | {"foot": foot["hole"]}, z, thickness)
+    return solid
+
+
 class Structure:
     """The mesh of one period, the index of each region, and the two planes where waves leave."""
 
@@ -106,7 +119,7 @@ class Structure:
         return occ.Prism(polygon(corners, z), occ.Vec(0, 0, thickness))
 
     def post(self, atom, z, thickness, material):
-        solid = self.fill(occ.Prism(footprint(atom, z), occ.Vec(0, 0, thickness)), material)
+        solid = self.fill(body(atom, z, thickness), material)
         if is_metal(material):  # its field is singular at its edges, so elements shrink there
             solid.maxh, solid.edges.maxh = 120 * NM, self.case["edge"] * NM
             solid.edges.hpref = solid.vertices.hpref = 1

@@ -9,8 +9,8 @@ import torch
 from oamlink.designer.cell.geometry import Real
 from oamlink.designer.fullwave.atoms.radial import CPU, Radial, cartesian, single
 from oamlink.designer.solver.basis.rectangle import spectrum
-from oamlink.designer.solver.scatterer import Unknowns
 from oamlink.designer.solver.stack import Complex, Matrix
+from oamlink.designer.solver.unknowns import Unknowns, turned_axes
 
 _SPARE_DEGREES = 6  # fitted beyond those that are kept, so that the kept ones come out right
 
@@ -40,16 +40,12 @@ class Box:
 
     def project(self, unknowns: Unknowns, turn: float = 0.0) -> Matrix:
         """The coefficients `[unknown, coefficient]` of an atom's unknowns, turned by `turn`."""
-        (k, fit), (plane, level), angle = self._fit, unknowns.labels, unknowns.angle + turn
-        basis, sectors = unknowns.basis, unknowns.sectors
-        samples = basis.transforms(sectors, (k[:, None] + 1j * k).ravel() * np.exp(-1j * angle))
-        planar = fit @ (fit @ samples.reshape(len(k), -1)).reshape(self.order, len(k), -1)
-        cos, sin = np.cos(angle), np.sin(angle)
-        directions = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])[basis.components(sectors)]
-        vectors = planar.reshape(self.order**2, -1).T[:, :, None] * directions[:, None]
-        found = np.zeros((len(plane), self.order**2, 3, self.levels), vectors.dtype)
-        found[np.arange(len(found)), :, :, level] = vectors[plane]
-        return found.reshape(len(found), -1)
+        (k, fit), back = self._fit, np.exp(-1j * np.array(unknowns.angle + turn))
+        sections = unknowns.sections((k[:, None] + 1j * k).ravel() * back)
+        along_x = fit @ sections.reshape(len(sections), len(k), -1)
+        planar = fit @ along_x.reshape(len(sections), self.order, len(k), -1)
+        planar = planar.reshape(len(sections), self.order**2, *sections.shape[2:])
+        return unknowns.spread(turned_axes(back) @ planar).reshape(self.count, -1).T
 
     def summed(
         self,

@@ -8,8 +8,8 @@ import numpy as np
 from oamlink.designer.cell import Cell
 from oamlink.designer.cell.geometry import Geometry, Real
 from oamlink.designer.solver import green, scatterer_for
-from oamlink.designer.solver.scatterer import Unknowns
 from oamlink.designer.solver.stack import Complex, Matrix
+from oamlink.designer.solver.unknowns import Unknowns
 from oamlink.designer.solver.waves import SIDES, PlaneWaves
 
 COVER, SUBSTRATE = (SIDES.index(side) for side in ("cover", "substrate"))
@@ -32,11 +32,11 @@ class GreenKernel:
 
     def __init__(self, cell: Cell, wavelength: float) -> None:
         self.cell, self._scatterer = cell, scatterer_for(cell, wavelength)
-        self._stack, self._heights = self._scatterer.stack, self._scatterer.heights
+        self._stack, self._heights = self._scatterer.stack, self._scatterer.levels
         lattice, cover = cell.tiling.lattice, float(cell.cover_index(wavelength))
         self.period, self.row_step = lattice.period, lattice.row_step / lattice.period
         self.k0, self.levels = self._stack.k0.item(), self._heights.z_count
-        self.k_air, self.near_limit = self.k0 / cover, self._scatterer.far.cut
+        self.k_air, self.near_limit = self.k0 / cover, green.near_limit(self._stack)
         self.open = self._scatterer.open
         self.lit = SIDES.index(cell.lit_from)
         self.used = COVER if cell.leaves_through_cover else SUBSTRATE

@@ -14,9 +14,9 @@ from oamlink.designer.cell.tiling import Tiling
 from oamlink.designer.fullwave.atoms.box import Box
 from oamlink.designer.fullwave.atoms.radial import Band, RadialBands
 from oamlink.designer.solver.green import real_if_lossless
-from oamlink.designer.solver.scatterer import Unknowns
 from oamlink.designer.solver.stack import Complex, Matrix
 from oamlink.designer.solver.system import times
+from oamlink.designer.solver.unknowns import Unknowns
 
 _ROOM = 0.02  # periods: an atom is solved unturned only if it then keeps this far from its copies
 _NONE = 1e-7  # a projection this small is zero by symmetry

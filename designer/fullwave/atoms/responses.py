@@ -28,7 +28,7 @@ def moments_for(
     """The moments that suit these atoms, which stand on `uses` sites each."""
     kernel, tiling = GreenKernel(cell, wavelength), cell.tiling
     both = np.concatenate([atoms, solved_twins(tiling, atoms)[0]])
-    outlines = tiling.shape.polygons(both) / kernel.period
+    outlines = tiling.shape.polygons(tiling.widest(both)) / kernel.period
     size = 2 * float(np.abs([outlines.real, outlines.imag]).max())
     gap = max(float(tiling.gap(atoms).min()) / kernel.period, accuracy.least_gap)
     samples = _samples(tiling.shape, atoms, np.ones(len(atoms)) if uses is None else uses)

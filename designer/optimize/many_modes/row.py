@@ -30,7 +30,8 @@ class SpotRow:
 
     The modes leave the last mask with `mode_waist`. No ray should be steeper than `steepest`, and
     the masks cannot be finer than `pitch`. `divergence` is the spots', in radians. `weights` say
-    how much each spot counts, and the last two are as in the optimiser's settings.
+    how much each spot counts, and the last two are as in the optimiser's settings. The masks
+    serve these `wavelengths`, each over that of the design.
     """
 
     places: tuple[float, ...]
@@ -44,6 +45,7 @@ class SpotRow:
     divergence: float
     crosstalk: float
     crosstalk_price: float
+    wavelengths: tuple[float, ...] = (1.0,)
 
     @property
     def planes(self) -> int:
@@ -71,14 +73,14 @@ def _solved(row: SpotRow) -> tuple[Floats, Complex]:
 
 
 class _Train:
-    """The masks in a row, on samples that are `pitch` apart."""
+    """The masks in a row, on samples that are `pitch` apart. Fields are `[wavelength, spot, x]`."""
 
     def __init__(self, row: SpotRow, pitch: float) -> None:
         count = round(row.width / pitch)
         self.row, self.x = row, (np.arange(count) - (count - 1) / 2) * pitch
         self.weights = torch.tensor(row.weights) / sum(row.weights)
         orders, scaled = np.arange(len(row.places))[:, None], self.x / row.mode_waist
-        spread = complex(1, row.distance) if row.distance else 1
+        spread = 1 + 1j * row.distance * np.reshape(row.wavelengths, (-1, 1, 1))
         self.spots = _normalized(np.exp(-((self.x - np.array(row.places)[:, None]) ** 2) / spread))
         self.modes = _normalized(
             special.eval_hermite(orders, 2**0.5 * scaled) * np.exp(-(scaled**2))
@@ -90,10 +92,11 @@ class _Train:
         row = self.row
         edge = min(row.steepest, _ACROSS * row.width / spacing)
         length = fft.next_fast_len(len(self.x) + math.ceil(1.1 * edge * spacing / pitch), True)
-        angles = np.pi * fft.fftfreq(length, pitch)
+        scales = np.reshape(row.wavelengths, (-1, 1, 1))
+        angles = np.pi * fft.fftfreq(length, pitch) * scales
         passed = np.sin(np.pi / 2 * np.clip((1 - abs(angles) / edge) / _TAPER, 0, 1)) ** 2
         cosine = np.sqrt(np.maximum(1 - (angles * row.divergence) ** 2, 0))
-        gap = passed * np.exp(-2j * spacing * angles**2 / (1 + cosine))
+        gap = passed * np.exp(-2j * spacing * angles**2 / scales / (1 + cosine))
         return torch.tensor(gap, dtype=torch.complex64)
 
     def lenses(self, strengths: Floats) -> Tensor:
@@ -108,15 +111,15 @@ class _Train:
     def hop(self, fields: Tensor, number: int) -> Tensor:
         """Across the gap of this number. By reciprocity it is the same in both directions."""
         gap = self.gaps[number]
-        arrived: Tensor = torch.fft.ifft(torch.fft.fft(fields, len(gap)) * gap)
-        return arrived[:, : len(self.x)]
+        arrived: Tensor = torch.fft.ifft(torch.fft.fft(fields, gap.shape[-1]) * gap)
+        return arrived[..., : len(self.x)]
 
     def coupling(self, masks: Tensor) -> Tensor:
-        """The amplitudes `[mode, spot]`."""
+        """The amplitudes `[wavelength, mode, spot]`."""
         fields = self.spots * masks[0]
         for gap, mask in enumerate(masks[1:]):
             fields = self.hop(fields, gap) * mask
-        return self.modes @ fields.T
+        return self.modes @ fields.mT
 
     def matched(self, masks: Tensor, sweeps: int) -> Tensor:
         """Wavefront matching, to and fro. Each pass keeps its fields for the next to meet."""
@@ -128,7 +131,7 @@ class _Train:
             kept = []
             for plane in order:
                 kept.append(fields)
-                terms = opposite.pop() * fields * masks[plane]
+                terms = (opposite.pop() * fields * masks[plane]).flatten(0, 1)
                 joined = terms.sum(1).sgn().conj() @ terms
                 masks[plane] *= (
                     -1j * _OVERSHOOT * (joined + _INERTIA * joined.abs().mean()).angle()
@@ -140,14 +143,16 @@ class _Train:
 
     def loss_db(self, h: Tensor) -> Tensor:
         """The mean loss of the spots, each into its own mode."""
-        return -10 * torch.log10(squared(h.diagonal()) @ self.weights)
+        return -10 * torch.log10(squared(h.diagonal(0, 1, 2)) @ self.weights).mean()
 
     def cost(self, masks: Tensor) -> Tensor:
         """In dB: the mean loss, and prices for the spread of singular values and for crosstalk."""
         h = self.coupling(masks)
         singular = 20 * torch.linalg.svdvals(h).log10()
-        spread = sum(_SOFT_DB * torch.logsumexp(s * singular / _SOFT_DB, 0) for s in (1, -1))
-        leak = (squared(h).sum(1) / squared(h.diagonal()) - 1).square().mean().sqrt()
+        spread = sum(
+            _SOFT_DB * torch.logsumexp(s * singular.ravel() / _SOFT_DB, 0) for s in (1, -1)
+        )
+        leak = (squared(h).sum(2) / squared(h.diagonal(0, 1, 2)) - 1).square().mean().sqrt()
         leak_db = 10 * torch.log10(1 + leak / 10 ** (self.row.crosstalk / 10))
         return self.loss_db(h) + _SPREAD_PRICE * spread + self.row.crosstalk_price * leak_db
 
@@ -171,4 +176,4 @@ def _resampled(x: Floats, masks: Complex, places: Floats) -> Complex:
 
 
 def _normalized(rows: Floats) -> Tensor:
-    return torch.tensor(rows / np.linalg.norm(rows, axis=1, keepdims=True), dtype=torch.complex64)
+    return torch.tensor(rows / np.linalg.norm(rows, axis=-1, keepdims=True), dtype=torch.complex64)

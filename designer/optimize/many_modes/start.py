@@ -12,13 +12,17 @@ from oamlink.designer.optimize.many_modes.row import SpotRow, row_masks
 
 # The waist at which a row's modes come out best, over the root of the spacing; in its units.
 _BEST_WAIST = 2.0
+_EDGES = 0.4  # of a band, on each side of its middle, as the gradient steps have it
 _WIDEST = 1.3  # a row's width, over what its triangle needs
 
 
 def triangle_masks(
-    arrangement: Arrangement, wavelength: float, mode_waist: float, goals: Goals
+    arrangement: Arrangement, wavelength: float, mode_waist: float, goals: Goals, band: float
 ) -> Complex:
-    """Lossless masks `[plane, 1, y, x]` that make modes of `mode_waist` from the spots."""
+    """Lossless masks `[plane, 1, y, x]` that make modes of `mode_waist` from the spots.
+
+    They serve the wavelengths within half of `band` from the middle one.
+    """
     triangle, grid, spot = arrangement.triangle, arrangement.grid, arrangement.waist
     assert triangle
     assembly, unit = arrangement.assembly, rayleigh_range(spot, wavelength)
@@ -44,6 +48,7 @@ def triangle_masks(
         divergence=divergence,
         crosstalk=goals.crosstalk_db,
         crosstalk_price=goals.crosstalk_price,
+        wavelengths=tuple(sorted({1 + side * _EDGES * band / wavelength for side in (-1, 0, 1)})),
     )
     masks = np.ones((arrangement.planes, *grid.shape), np.complex64)
     masks[: row.planes] = row_masks(row, x)[:, None] * row_masks(row, y.ravel())[..., None]

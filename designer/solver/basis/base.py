@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from oamlink.designer.cell.geometry import Points, Real
-from oamlink.designer.solver.array import PeriodicArray, Sectors, Window
+from oamlink.designer.solver.array import PeriodicArray, Sector, Sectors, Window
 from oamlink.designer.solver.green import FarKernel
 from oamlink.designer.solver.heights import Index
 from oamlink.designer.solver.stack import Matrix
@@ -44,6 +45,20 @@ class PlaneBasis(ABC):
     @abstractmethod
     def transforms(self, sectors: Sectors, k: Points) -> Matrix:
         """The integral of each function times exp(-i k . r), as [k, function]."""
+
+    @abstractmethod
+    def samples(self, sector: Sector, reach: float) -> tuple[Points, Real, Matrix]:
+        """Points in the atom, their weights, and the functions [point, function] there.
+
+        They integrate a function times another, or times a wave up to `reach`. With mirrors they
+        lie in one quadrant, which stands for all four, and the functions lack their factors of i.
+        """
+
+    def places(self, chosen: Sectors, among: Sectors) -> Index:
+        """Where the functions of some sectors stand among those of more."""
+        keys = list(product((X, Y, Z), among))
+        counts = [np.count_nonzero(self.components((sector,)) == c) for c, sector in keys]
+        return np.flatnonzero(np.repeat([sector in chosen for _, sector in keys], counts))
 
     @abstractmethod
     def far_moments(

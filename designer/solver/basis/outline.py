@@ -52,6 +52,7 @@ class OutlineBasis(PlaneBasis):
         least_reach: float,
     ) -> None:
         self.is_symmetric, self.degree = polygon.has_two_mirrors(rings), degree
+        self.rings = rings
         reaches = np.array([resolution * np.pi * (degree + 1) / _piece(at) for at in cuts])
         # The end of a thin rod looks like a straight edge only to waves that are shorter than it.
         reaches = np.sqrt(reaches * reaches.max())
@@ -83,6 +84,12 @@ class OutlineBasis(PlaneBasis):
         tables = [self._over_x(part.real) @ self.y.waves(part.imag).mT for part in parts]
         return self._functions(sectors, np.concatenate(tables))
 
+    def samples(self, sector: Sector, reach: float) -> tuple[Points, Real, Matrix]:
+        cuts = self.x.cuts, self.y.cuts
+        points, weights = polygon.area_rule(self.rings, cuts, self.degree, reach, self.is_symmetric)
+        x, y = self.x.values(points.real), self.y.values(points.imag)
+        return points, weights, np.hstack([self.block(c, sector).at(x, y) for c in (X, Y, Z)])
+
     def far_moments(
         self, groups: list[Sectors], far: FarKernel, array: PeriodicArray, window: Window
     ) -> list[HarmonicSums]:
@@ -96,10 +103,10 @@ class OutlineBasis(PlaneBasis):
         transforms, alone = self.transforms(every, k), self._short_range(every, far, window)
         found = []
         for sectors in groups:
-            own = transforms[:, self._places(sectors, every)]
+            own = transforms[:, self.places(sectors, every)]
             moments = _moments(k, own, self.components(sectors), radial, array.is_paired)
             for sector in sectors:
-                places = self._places((sector,), sectors)
+                places = self.places((sector,), sectors)
                 across = places[: len(alone[sector].plain)]
                 moments.projected[np.ix_(places, places)] += alone[sector].projected
                 moments.plain[np.ix_(across, across)] += alone[sector].plain
@@ -120,12 +127,6 @@ class OutlineBasis(PlaneBasis):
         """[point, function] from the same quantity of the products, [point, x, y]."""
         blocks = [self.block(*key) for key in product((X, Y, Z), sectors)]
         return np.concatenate([table[:, b.x, b.y] @ b.coefficients for b in blocks], axis=1)
-
-    def _places(self, chosen: Sectors, among: Sectors) -> Index:
-        """Where the functions of some sectors stand among those of more."""
-        keys = list(product((X, Y, Z), among))
-        counts = [self.block(*key).coefficients.shape[1] for key in keys]
-        return np.flatnonzero(np.repeat([sector in chosen for _, sector in keys], counts))
 
     def _over_x(self, kx: Real) -> Matrix:
         return np.tensordot(self.x.waves(kx), self.weights, 1)

@@ -96,3 +96,57 @@ def edge_rule(start: Points, end: Points, counts: Index) -> tuple[Points, Points
         points.append((start[chosen, None] + half * (node + 1)).ravel())
         steps.append((half * weight).ravel())
     return np.concatenate(points), np.concatenate(steps)
+
+
+def nodes_for(degree: int, phase: float) -> int:
+    """The Gauss nodes for a polynomial times another, or times a wave that turns by 2 `phase`."""
+    return max(degree + 2, math.ceil((degree + 1.3 * phase) / 2) + 3)
+
+
+def area_rule(
+    rings: list[Points], cuts: tuple[Real, Real], degree: int, reach: float, quadrant: bool
+) -> tuple[Points, Real]:
+    """Points inside a polygon and their weights, on lines along y. No rule spans one of the `cuts`.
+
+    If `quadrant`, they lie in the first one, and stand for all four.
+    """
+    start, end = np.concatenate(rings), np.concatenate([np.roll(ring, -1) for ring in rings])
+    bends = [ring.real[_bends(ring)] for ring in rings]
+    across = np.concatenate([cuts[0], *bends])
+    x_ends, y_ends = (
+        np.unique((np.maximum(ends, 0) if quadrant else ends).round(9))
+        for ends in (across, cuts[1])
+    )
+    # Nodes that are even in angle follow the square root with which a curve leaves its tangent.
+    angle, weights = _on_intervals(x_ends[:-1], x_ends[1:], degree + 3, reach)
+    x = x_ends[:-1, None] + np.diff(x_ends)[:, None] * np.sin(np.pi / 2 * angle) ** 2
+    dx = (np.pi / 2 * np.sin(np.pi * angle) * weights).ravel()
+    low, high = _chords(start, end, x.ravel())
+    low, high = (np.clip(part[..., None], y_ends[:-1], y_ends[1:]) for part in (low, high))
+    inside = np.nonzero(high > low)
+    share, dy = _on_intervals(low[inside], high[inside], degree, reach)
+    y = low[inside][:, None] + (high - low)[inside][:, None] * share
+    points = x.ravel()[inside[0], None] + 1j * y
+    return points.ravel(), (dx[inside[0], None] * dy).ravel() * (4 if quadrant else 1)
+
+
+def _bends(ring: Points) -> Index:
+    """The vertices at which a ring has a corner, or turns back along x."""
+    edges = ring - np.roll(ring, 1)
+    after = np.roll(edges, -1)
+    return np.flatnonzero((np.abs(np.angle(after / edges)) > 0.3) | (edges.real * after.real <= 0))
+
+
+def _on_intervals(low: Real, high: Real, degree: int, reach: float) -> tuple[Real, Real]:
+    """Gauss nodes as shares of the way along, and their weights [interval, node]."""
+    node, weight = gauss(nodes_for(degree, reach * float((high - low).max()) / 2))
+    return (node + 1) / 2, np.outer(high - low, weight / 2)
+
+
+def _chords(start: Points, end: Points, x: Real) -> tuple[Real, Real]:
+    """The y at which the line at each x enters the polygon and leaves it, as [x, chord]."""
+    line, edge = np.nonzero((start.real < x[:, None]) != (end.real < x[:, None]))
+    step, crossings = (end - start)[edge], np.full((len(x), len(start)), np.nan)
+    crossings[line, edge] = start.imag[edge] + (x[line] - start.real[edge]) * step.imag / step.real
+    crossings = np.sort(crossings, axis=1)[:, : np.bincount(line).max()]
+    return crossings[:, ::2], crossings[:, 1::2]

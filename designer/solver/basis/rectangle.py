@@ -10,12 +10,13 @@ from itertools import product
 
 import numpy as np
 import scipy
+from numpy.polynomial.legendre import legvander
 
 from oamlink.designer.cell.geometry import Points, Real
-from oamlink.designer.solver.array import PeriodicArray, Sectors, Window, is_beyond
+from oamlink.designer.solver.array import PeriodicArray, Sector, Sectors, Window, is_beyond
 from oamlink.designer.solver.basis import HarmonicSums, PlaneBasis, X, Y, Z, projections
 from oamlink.designer.solver.basis.bessel import spherical_bessel
-from oamlink.designer.solver.basis.polygon import gauss
+from oamlink.designer.solver.basis.polygon import gauss, nodes_for
 from oamlink.designer.solver.green import LAST_KAPPA, STEP, FarKernel
 from oamlink.designer.solver.heights import Index
 
@@ -43,6 +44,14 @@ class RectangleBasis(PlaneBasis):
         _, a, b = _functions(self.order, sectors)
         along_x = spectrum(self.order, k.real, self.length)
         return np.asarray(along_x[:, a] * spectrum(self.order, k.imag, self.width)[:, b])
+
+    def samples(self, sector: Sector, reach: float) -> tuple[Points, Real, Real]:
+        _, a, b = _functions(self.order, (sector,))
+        (x, dx, along_x), (y, dy, along_y) = (
+            _half_side(self.order, side, reach) for side in (self.length, self.width)
+        )
+        values = (along_x[:, None, a] * along_y[:, b]).reshape(-1, len(a))
+        return (x[:, None] + 1j * y).ravel(), np.outer(dx, dy).ravel(), values
 
     def far_moments(
         self, groups: list[Sectors], far: FarKernel, array: PeriodicArray, window: Window
@@ -145,6 +154,14 @@ def spectrum(order: int, k: Real, side: float) -> Real:
     """Fourier transforms [k, degree] of the polynomials on a side, without their (-i)^degree."""
     norms = np.sqrt((2 * np.arange(order + 1) + 1) * side)
     return np.asarray(norms * spherical_bessel(order, k * (side / 2)))
+
+
+def _half_side(order: int, side: float, reach: float) -> tuple[Real, Real, Real]:
+    """The positive nodes along a side, their weights for both signs, and the polynomials there."""
+    count, degree = -(-nodes_for(order, reach * side / 2) // 2), np.arange(order + 1)
+    node, weight = (part[count:] for part in gauss(2 * count))
+    norms = (-1) ** (degree // 2) * np.sqrt((2 * degree + 1) / side)
+    return node * side / 2, weight * side, legvander(node, order) * norms
 
 
 @lru_cache(maxsize=32)

@@ -18,8 +18,9 @@ from oamlink.core.cache import fingerprint
 from oamlink.core.errors import InputError
 from oamlink.core.settings import has_tensor
 from oamlink.core.workers import Workers
+from oamlink.designer.fab.settings import Fabrication
 from oamlink.designer.production.ends import Fixed, Product
-from oamlink.designer.settings import Fabrication, MetasurfaceSettings
+from oamlink.designer.settings import MetasurfaceSettings
 from oamlink.designer.surface.specification import Specification
 from oamlink.study.entries.variant import Variant
 

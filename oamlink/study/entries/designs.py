@@ -47,11 +47,12 @@ class DesignEntry(Entry):
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        spec, optics = request.spec, request.optics
-        self.method = cast(DesignKind, request.variant.kind)
+        optics, self.method = request.optics, cast(DesignKind, request.variant.kind)
+        if self.has_atoms(request.spec.settings) and not request.spec.pitch:
+            check_fabrication(request.spec.catalog, request.errors, optics.wavelength)
+        spec = self._spec = request.spec.knowing(self.method, request.errors, request.launched)
         self.footprint = checked_footprint(self.method, spec, request.launched, optics)
         if self.has_atoms(spec.settings) and not spec.pitch:
-            check_fabrication(spec.catalog, request.errors)
             sites = math.prod(spec.sites.shape)
             check_model(spec.settings.model, spec.catalog.cell, optics.wavelength, sites)
         if display := request.variant.display:
@@ -65,14 +66,14 @@ class DesignEntry(Entry):
         # One design serves a whole sweep over the wavelength.
         self._optics = optics.at_wavelength(spec.wavelength)
         inputs = self.method, spec.settings, request.launched, self._optics, request.seed
-        self.key = fingerprint(inputs)
+        self.key = fingerprint((inputs, spec.compensation and spec.compensation.process))
 
     @property
     def display(self) -> Display | None:
         return self.request.variant.display
 
     def build(self, workers: Workers) -> Product:
-        request, spec = self.request, self.request.spec
+        request, spec = self.request, self._spec
         surface = design_to(
             self.method, spec, request.launched, self._optics, request.seed, workers
         )

@@ -13,7 +13,6 @@ from oamlink.core.variables import Variables
 from oamlink.designer.fullwave.multiplexer import DESTINATIONS, SolvedLight, SolvedMultiplexer
 from oamlink.designer.fullwave.samples import SampledMultiplexer
 from oamlink.designer.production.ends import Ends, Fabricated, Production
-from oamlink.designer.settings import Fabrication
 from oamlink.study.link.setup import Setup
 from oamlink.study.link.stages import for_ports
 
@@ -49,12 +48,13 @@ def _note(production: Production) -> Variables:
 
 
 def compare(setup: Setup, ends: Ends) -> Variables:
-    """The two models side by side on the aligned link, if one of its ends is solved whole."""
+    """The two models side by side on the aligned link of mean devices, if one is solved whole."""
     if not any(map(_is_solved, ends)):
         return {}
-    flawless = ends if ends.near.errors.is_perfect else ends.under(errors=Fabrication())
+    errors = ends.near.errors
+    mean = ends.under(errors=errors.fixed) if errors.is_random else ends
     return _side_by_side(
-        flawless, setup.optics.aligned(setup.optics.path.length, setup.optics.wavelength)
+        mean, setup.optics.aligned(setup.optics.path.length, setup.optics.wavelength)
     )
 
 

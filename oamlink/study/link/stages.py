@@ -13,8 +13,8 @@ from oamlink.channels.train.results import coupling_of, coupling_variables
 from oamlink.core.cache import cached, fingerprint
 from oamlink.core.variables import Variables, selected
 from oamlink.core.workers import Workers
+from oamlink.designer.fab.settings import Fabrication
 from oamlink.designer.production.ends import Ends
-from oamlink.designer.settings import Fabrication
 from oamlink.study.link.differences import differences
 from oamlink.study.link.measured import measured_coupling
 from oamlink.study.link.port_overlaps import port_overlaps

@@ -27,8 +27,9 @@ from oamlink.core.settings.values import plain
 from oamlink.core.units import Decibels, Frequency
 from oamlink.core.workers import Workers
 from oamlink.designer.cell.files import with_index_files
+from oamlink.designer.fab.settings import Fabrication
 from oamlink.designer.models.devices import check_device
-from oamlink.designer.settings import Fabrication, MetasurfaceSettings
+from oamlink.designer.settings import MetasurfaceSettings
 from oamlink.study.entries.kinds import idle_at_pupils, idle_in_entries, idle_in_ports
 from oamlink.study.entries.variant import Variant
 from oamlink.study.scenario.axes import MAX_POINTS, Axes, Axis, number_at, read_axes, resolve_axes
@@ -486,9 +487,6 @@ class Scenario(Optics):
         if not (self.is_random or self.path.duration):
             for key in ("arrival.snapshots", "arrival.averaged"):
                 yield key, "the path neither is random nor changes in time"
-        if not self.fabrication.is_random:
-            for key in ("fabrication.max_loss", "fabrication.max_crosstalk"):
-                yield key, "yield needs random errors of fabrication"
         if not (self.fabrication.is_random or self.is_random):
             for key in (
                 "path.realizations",

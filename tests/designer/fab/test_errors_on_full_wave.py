@@ -8,8 +8,8 @@ import pytest
 from oamlink.channels import Optics, Port, couple
 from oamlink.channels.coupling import crosstalk_db, loss_db
 from oamlink.designer import Atoms, MetasurfaceSettings, Tolerance, assess, design, full_wave
+from oamlink.designer.fab.settings import Fabrication
 from oamlink.designer.production.ends import Fabricated
-from oamlink.designer.settings import Fabrication
 
 OPTICS = Optics(telescope={"focal_length": "8 mm", "diameter": "2.4 mm"}, path={"distance": 0.05})
 WAVELENGTH = OPTICS.wavelength

@@ -6,8 +6,9 @@ from oamlink.core.errors import InputError
 from oamlink.designer.catalog import open_cell
 from oamlink.designer.design import design
 from oamlink.designer.fab.fabrication import FabricationModel, check_fabrication
+from oamlink.designer.fab.settings import Fabrication
 from oamlink.designer.library import Library
-from oamlink.designer.settings import Fabrication, MetasurfaceSettings
+from oamlink.designer.settings import MetasurfaceSettings
 from oamlink.designer.solver import bare_jones, solve
 from oamlink.designer.surface.metasurface import Atoms, Metasurface
 
