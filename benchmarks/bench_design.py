@@ -16,12 +16,12 @@ from oamlink.designer.design import design
 from oamlink.designer.export import export
 from oamlink.designer.fab.fabrication import FabricationModel
 from oamlink.designer.fab.layout import UNIT, outlines, write_layout
+from oamlink.designer.fab.settings import Fabrication
 from oamlink.designer.fitness import Wish
 from oamlink.designer.phase import phase_map
 from oamlink.designer.phase.balance import best_weights
 from oamlink.designer.search import find_atom
 from oamlink.designer.search.palette import find_palette
-from oamlink.designer.fab.settings import Fabrication
 from oamlink.designer.settings import MetasurfaceSettings
 from oamlink.designer.surface.describe import describe
 from oamlink.designer.surface.metasurface import Metasurface

@@ -17,7 +17,9 @@ from .cell.shapes.ring import Ring as Ring
 from .cell.shapes.square import Square as Square
 from .design import design as design
 from .export import export as export
+from .export_settings import ExportSettings as ExportSettings
 from .fab.process import as_made as as_made
+from .fab.reading.surface import read_layout as read_layout
 from .fab.settings import Fabrication as Fabrication
 from .fdtd import bare_meep as bare_meep
 from .fdtd import compare_engines as compare_engines

@@ -19,6 +19,7 @@ from oamlink.core.settings import files_in
 from oamlink.core.units import show
 from oamlink.core.workers import SERIAL, Workers
 from oamlink.designer.assembly.drawing import write_drawing
+from oamlink.designer.export_settings import ExportSettings
 from oamlink.designer.fab.layout import Clearance, check_rules, write_atom_table, write_layout
 from oamlink.designer.phase import Phase
 from oamlink.designer.search.coverage import coverage_note
@@ -55,6 +56,7 @@ def export(
     receiver_settings: MetasurfaceSettings | None = None,
     modulator: Modulator | None = None,
     receiver_modulator: Modulator | None = None,
+    layouts: ExportSettings | None = None,
 ) -> Exported:
     """Write a metasurface's design file, table of atoms, GDS and OASIS layouts, and phase maps.
 
@@ -83,6 +85,8 @@ def export(
         What will show the masks, and the receiver's. The PNG files then hold the grey levels that
         give the design's phases, by its `response` and its flatness map. If it says where the
         masks lie, `panel.png` has them all.
+    layouts : ExportSettings, optional
+        The layers' numbers and the grid of the GDS and OASIS files.
 
     Returns
     -------
@@ -98,6 +102,7 @@ def export(
     ['atoms.csv', 'design.npz', 'layout.gds', 'layout.oas']
     """
     settings, workers = settings or MetasurfaceSettings(), Workers.of(workers)
+    layouts = layouts or ExportSettings()
     rules = settings, receiver_settings or settings
     modulators = {"": modulator, "receiver": receiver_modulator}
     inputs = list(files_in([*rules, modulator, receiver_modulator]))
@@ -106,7 +111,7 @@ def export(
     if isinstance(surface, Design) and surface.receiver:
         ends["receiver"] = surface.receiver
     clearances = [
-        None if end.pitch else check_rules(end, own.min_feature, own.min_gap)
+        None if end.pitch else check_rules(end, own.min_feature, own.min_gap, layouts.grid)
         for end, own in zip(ends.values(), rules, strict=False)
     ]
     with staged(folder, "design", inputs) as scratch:
@@ -116,7 +121,7 @@ def export(
             if end.pitch:
                 write_masks(np.asarray(end.phase)[:, 0], modulators[name], scratch / name)
             else:
-                _write_layouts(end, scratch / name, workers)
+                _write_layouts(end, scratch / name, layouts, workers)
         written = (path.relative_to(scratch) for path in scratch.rglob("*") if path.is_file())
         files = sorted(Path(folder) / path for path in written)
     return Exported(files, clearances[0])
@@ -140,14 +145,16 @@ def summarize(surface: Design, clearance: Clearance | None, workers: Workers = S
     return [drawn, note] if note else [drawn]
 
 
-def _write_layouts(surface: Metasurface, folder: Path, workers: Workers) -> None:
+def _write_layouts(
+    surface: Metasurface, folder: Path, keys: ExportSettings, workers: Workers
+) -> None:
     write_atom_table(surface, folder / "atoms.csv")
     _write_phases(surface, surface.as_intended.phases(workers), folder)
     for suffix in ("gds", "oas"):
-        write_layout(surface, folder / f"layout.{suffix}")
+        write_layout(surface, folder / f"layout.{suffix}", None, keys)
         if surface.planes > 1:
             for plane in range(surface.planes):
-                write_layout(surface, folder / f"layout-plane{plane + 1}.{suffix}", [plane])
+                write_layout(surface, folder / f"layout-plane{plane + 1}.{suffix}", [plane], keys)
     if surface.planes > 1:
         sizes = surface.assembled.dimensions(), surface.planes, surface.grid.width
         write_drawing(folder / "assembly.pdf", *sizes)

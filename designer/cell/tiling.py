@@ -123,8 +123,9 @@ class Tiling:
         atoms = atoms.reshape(-1, atoms.shape[-1])
         least, most = _SMALLEST * self.lattice.shortest, 2 * self.lattice.longest
         valid = np.zeros(len(atoms), bool)
-        for _, chosen, own in shape.split(atoms):
-            in_range = (own[:, :-1] >= least) & (own[:, :-1] <= most)
+        for number, chosen, own in shape.split(atoms):
+            sizes = own[:, shape.members[number].size_mask > 0]
+            in_range = (sizes >= least) & (sizes <= most)
             valid[chosen] = np.isfinite(own[:, -1]) & in_range.all(axis=1)
         if not valid.all():
             raise InputError(

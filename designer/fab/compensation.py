@@ -11,7 +11,7 @@ from oamlink.core.units import show
 from oamlink.designer.catalog import Catalog
 from oamlink.designer.cell import Cell
 from oamlink.designer.cell.geometry import Span
-from oamlink.designer.fab.process import SolvedCatalog, made_catalog, process_base
+from oamlink.designer.fab.process import MadeCatalog, made_catalog, process_base
 from oamlink.designer.fab.settings import Fabrication
 from oamlink.designer.fab.size_table import SizeTable
 from oamlink.designer.settings import MetasurfaceSettings
@@ -39,10 +39,10 @@ class Compensation:
         if base.cell and self._changes_sizes:
             base = Catalog(self._with_made_sizes(base.cell))
         made = made_catalog(base, self.process)
-        if isinstance(made, SolvedCatalog):
+        if isinstance(made, MadeCatalog):
             return replace(made, turns=self.turns)
         is_known = made.cell is None or made.saved or made.weights()
-        return made if is_known else SolvedCatalog(made.source, turns=self.turns)
+        return made if is_known else MadeCatalog(made.source, turns=self.turns)
 
     def rules(self, settings: MetasurfaceSettings) -> MetasurfaceSettings:
         """Design rules for the made atoms, which the drawn ones then keep too."""
@@ -75,7 +75,8 @@ class Compensation:
         return SizeTable.of(self.process)
 
     def _with_made_sizes(self, cell: Cell) -> Cell:
-        atom, growth = cell.atom, {}
+        atom = cell.atom
+        growth: dict[str, tuple[Span, float]] = {}
         for member in cell.tiling.shape.members:
             spans = zip(member.columns, atom.spans(member), strict=True)
             growth |= {name: (span, member.growth.get(name, 1.0)) for name, span in spans}

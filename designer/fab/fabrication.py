@@ -26,7 +26,7 @@ from oamlink.designer.fab.spreads import (
     spreads_of,
     stacks_for,
 )
-from oamlink.designer.surface.metasurface import Metasurface, steepest_angle
+from oamlink.designer.surface.metasurface import VACANT, Metasurface, steepest_angle
 
 _SMALLEST = 1 / 80  # of the period: an atom with a shorter side is taken as absent
 _CHUNK = 8192  # atoms at a time, which stay in the processor's cache
@@ -95,6 +95,7 @@ class FabricationModel:
         for start in range(0, len(sites), _CHUNK):
             index = sites[start : start + _CHUNK]
             absent, made = rng.random(len(index), np.float32) < errors.missing, atoms[index]
+            absent |= index == VACANT
             if errors.size_sigma or errors.angle_sigma:
                 scatter = [*errors.size_sigma * self._shape.size_mask[:-1], errors.angle_sigma]
                 made += _normal(rng, made.shape) * scatter

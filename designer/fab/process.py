@@ -18,7 +18,6 @@ from oamlink.designer.cell.oblique import ObliqueCell
 from oamlink.designer.fab.etch import etched, floor_phase, lagging
 from oamlink.designer.fab.settings import Fabrication
 from oamlink.designer.fab.size_table import SizeTable
-from oamlink.designer.library.samples import limits_of
 from oamlink.designer.models.weights import Network
 from oamlink.designer.surface.metasurface import Metasurface
 
@@ -31,8 +30,8 @@ _OF_CELLS = (
 
 
 @dataclass(frozen=True, eq=False)
-class SolvedCatalog(Catalog):
-    """Its fast model is a table of solved atoms, which is sooner had than a trained network.
+class MadeCatalog(Catalog):
+    """Its fast model interpolates its library, which is sooner had than a trained network.
 
     Without `turns`, it offers a design only unturned atoms.
     """
@@ -41,20 +40,27 @@ class SolvedCatalog(Catalog):
 
     @cached_property
     def limits(self) -> Limits:
-        limits = limits_of(self.source)
-        is_narrowed = not self.turns and self.tiling.shape.has_few_sizes
-        return replace(limits, rotates=False) if is_narrowed else limits
+        return self._offered.limits
+
+    @property
+    def _offered(self) -> Cell:
+        assert self.cell
+        is_whole = self.turns or not self.tiling.shape.has_few_sizes
+        return self.cell if is_whole else self.cell.replace({"atom.rotate": False})
 
     def model(
         self, workers: Workers | int | None = SERIAL, network: Network = "surrogate"
     ) -> Model:
         if network == "surrogate" and self.tiling.shape.has_few_sizes:
-            return self.solved(Workers.of(workers))
+            return self._tabulated(Workers.of(workers))
         return super().model(workers, network)
+
+    def _tabulated(self, workers: Workers) -> Model:
+        return Catalog(self._offered).interpolation(workers)
 
 
 @dataclass(frozen=True, eq=False)
-class LaggedCatalog(SolvedCatalog):
+class LaggedCatalog(MadeCatalog):
     """Each atom stands on the floor that its own gaps leave. `cell` has that of a middling atom.
 
     `unetched` is the cell with a perfect etch, and `etch` is the error, the lag and its gap.
@@ -79,7 +85,7 @@ class LaggedCatalog(SolvedCatalog):
         """Between floors that are close together, the matrices follow straight lines."""
         self.tiling.check(atoms)
         step = _FLOOR_STEP * wavelength
-        places = self._errors(replace(self.tiling, flare=0.0).gap(atoms)) / step
+        places = self.errors_of(atoms) / step
         jones = np.zeros((*places.shape, 2, 2), complex)
         for node in np.unique([np.floor(places), np.ceil(places)]).tolist():
             shares = np.maximum(1 - np.abs(places - node), 0)
@@ -88,6 +94,13 @@ class LaggedCatalog(SolvedCatalog):
             solved = own.truth_of(atoms[shares > 0], wavelength, workers)
             jones[shares > 0] += factor * shares[shares > 0, None, None] * solved
         return jones
+
+    def errors_of(self, atoms: Geometry) -> Real:
+        """How much too deep the etch is about each atom, from the gaps between the atoms' tops."""
+        return self._errors(replace(self.tiling, flare=0.0).gap(atoms))
+
+    def _tabulated(self, workers: Workers) -> Model:
+        return self.solved(workers)
 
     def _errors(self, gaps: Real) -> Real:
         error, lag, lag_gap = self.etch
@@ -167,6 +180,20 @@ def _changes(cell: Cell, process: Fabrication) -> dict[str, Any]:
         same = [n for n, layer in enumerate(cell.layers) if layer.material == atom.material]
         keys |= dict.fromkeys(["atom.material", *(f"layers.{n}.material" for n in same)], material)
     return {key: value for key, value in keys.items() if value}
+
+
+def made_row(drawn: Catalog, process: Fabrication, atoms: Geometry) -> tuple[Cell, Geometry]:
+    """The cell and the sizes of a few atoms that are solved together, on their mean floor."""
+    base = process_base(drawn, process)
+    made, atoms = (
+        made_catalog(base, process),
+        SizeTable.of(process).as_made(base.tiling.shape, atoms),
+    )
+    if made.cell is None:
+        raise InputError("a row of atoms needs a cell file, and fabrication.cell is a library")
+    if isinstance(made, LaggedCatalog):
+        return etched(made.unetched, float(made.errors_of(atoms).mean())), atoms
+    return made.cell, atoms
 
 
 def as_made(surface: Metasurface, process: Fabrication) -> Metasurface:

@@ -100,7 +100,7 @@ class Domain:
         """The bottom and top of each upright slice of a tier, and how much it exceeds the top."""
         rise, height = faces[tier + 1] - faces[tier], faces[-1] - faces[0]
         steps = abs(self.flare / UM / 2 * rise / height) / (_STAIR * self.job["grid"])
-        ends = np.linspace(*faces[tier : tier + 2], max(math.ceil(steps), 1) + 1)
+        ends = np.linspace(faces[tier], faces[tier + 1], max(math.ceil(steps), 1) + 1)
         for first, second in pairwise(ends):
             depth = (faces[-1] - (first + second) / 2) / height
             yield min(first, second), max(first, second), self.flare * depth

@@ -127,6 +127,11 @@ def check_grating(cell: Cell, atoms: Geometry, wavelength: float, incidence: flo
 @cached
 def solved_grating(cell: Cell, atoms: Geometry, wavelength: float, incidence: float) -> Grating:
     """`solve_grating` for rows of sizes and an angle that have passed `check_grating`."""
+    return grating_orders(cell, atoms, wavelength, incidence)
+
+
+def grating_orders(cell: Cell, atoms: Geometry, wavelength: float, incidence: float) -> Grating:
+    """The same without the cache, which the many trials of a fit would only fill."""
     from oamlink.designer.fullwave.array.row import PeriodicRow  # torch is slow to import
 
     row = PeriodicRow(cell, atoms, wavelength, incidence)

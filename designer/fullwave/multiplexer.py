@@ -54,8 +54,7 @@ def _surfaces(
 ) -> Iterator[FullWaveSurface]:
     """One at a time, since each holds much memory once it is solved."""
     incidence = assembled(local.assembly, local.spacing, local.mirror).incidence
-    uses = np.bincount(atoms.index.ravel(), minlength=len(atoms.shapes))
-    shared = {"shapes": atoms.shapes, "uses": uses, "incidence": incidence, "device": device}
+    shared = {"shapes": atoms.shapes, "uses": atoms.uses, "incidence": incidence, "device": device}
     return (FullWaveSurface(cell=cell, index=index, **shared) for index in atoms.index)
 
 

@@ -60,7 +60,7 @@ class _Sampler:
         self.surface, self.wavelength, self.device = surface, wavelength, workers.torch_device
         self.jones = surface.solved(wavelength, workers)
         self.local = surface.mounted(surface.atoms.spread(self.jones))
-        self.uses = np.bincount(surface.atoms.index.ravel(), minlength=len(self.jones))
+        self.uses = surface.atoms.uses
         patch = patch_of(surface, 0, slice(PATCH), slice(PATCH)).grid.shape
         self.rows, self.columns = map(Strips.of, surface.shape[1:], surface.grid.shape, patch)
         self.solved: dict[_Sample, tuple[complex, complex]] = {}

@@ -89,7 +89,7 @@ class FullWaveSurface(Surface):
 
     cell: Cell = Key(description="The atoms' family, lattice and layers.")
     shapes: np.ndarray = Key(description="Rows of sizes and an angle, in metres and radians.")
-    index: np.ndarray = Key(description="The row of `shapes` at each site [row, column].")
+    index: np.ndarray = Key(description="The row of `shapes` at each site [row, column], or -1.")
     uses: np.ndarray | None = Key(
         None,
         description="How much each row of `shapes` matters; by default, its number of sites."
@@ -116,11 +116,11 @@ class FullWaveSurface(Surface):
         shapes, index = self.shapes, self.index
         columns = len(self.cell.tiling.shape.columns) + 1
         whole = shapes.shape[1:] == (columns,) and index.ndim == 2 and index.dtype.kind in "iu"
-        if not (whole and index.size and index.min() >= 0 and index.max() < len(shapes)):
+        if not (whole and index.size and index.min() >= -1 and index.max() < len(shapes)):
             raise InputError(
-                f"give shapes [n, {columns}], and an index [row, column] from 0 to n - 1"
+                f"give shapes [n, {columns}], and an index [row, column] from -1 to n - 1"
             )
-        if self._uses.shape != (len(shapes),) or not (self._uses[index] > 0).all():
+        if self._uses.shape != (len(shapes),) or not (self._uses[index[index >= 0]] > 0).all():
             raise InputError(f"give {len(shapes)} uses, above 0 for every row that the index holds")
         return self
 
@@ -156,7 +156,7 @@ class FullWaveSurface(Surface):
 
     @property
     def _uses(self) -> Real:
-        sites = np.bincount(self.index.ravel(), minlength=len(self.shapes))
+        sites = np.bincount(self.index[self.index >= 0], minlength=len(self.shapes))
         return np.asarray(sites if self.uses is None else self.uses, float)
 
     @cached_property

@@ -58,7 +58,8 @@ class Flow:
         table = np.tile(self._tables(points)[0], (2, 1))
         rows = np.hstack([table * ways.real[:, None], table * ways.imag[:, None]])
         box = np.outer(self.halves, (-1, 1))
-        inside, areas = polygon.area_rule(rings, (box[0], box[1]), self.degree, 0.0, False)
+        tidy = list(map(polygon.tidy, rings))
+        inside, areas = polygon.area_rule(tidy, (box[0], box[1]), self.degree, 0.0, False)
         slopes = self._tables(inside)[1:] * np.sqrt(areas)[:, None]
         strain = np.kron(np.eye(2), (slopes.mT @ slopes).sum(axis=0))
         matrix = rows.T @ rows + _STRAIN**2 * strain + 1e-12 * np.eye(len(strain))

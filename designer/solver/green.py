@@ -29,7 +29,7 @@ def kernel(stack: LayerStack, heights: HeightBasis, kappa: Matrix, slope: float 
     rates = [gamma + sign * 1j * kappa * slope for sign in ((1, -1) if slope else (0,))]
     found = [(rate / gamma, *heights.integrals(rate)) for rate in rates]
     gamma, r_s, r_p = (a[..., None, None] for a in (gamma, *stack.reflection(kappa)))
-    k0, along, total = stack.k0[..., None, None], kappa[:, None, None], 0
+    k0, along, parts = stack.k0[..., None, None], kappa[:, None, None], []
     for (ratio, upward, profile), (other, _, mirrored) in zip(found, found[::-1], strict=True):
         ratio, other = ratio[..., None, None], other[..., None, None]
         direct, image = upward + upward.mT, profile[..., :, None] * mirrored[..., None, :]
@@ -37,8 +37,8 @@ def kernel(stack: LayerStack, heights: HeightBasis, kappa: Matrix, slope: float 
         vv = k0**2 / (2 * gamma) * (direct + r_s * image)
         uz = along / 2 * (ratio * (upward - upward.mT) + other * r_p * image)
         zz = ((ratio * gamma) ** 2 + k0**2) * direct + along**2 * ratio * other * r_p * image
-        total += np.stack([uu, vv, uz, zz / (2 * gamma) - np.eye(heights.z_count)], axis=2)
-    return np.asarray(total) / len(found)
+        parts.append(np.stack([uu, vv, uz, zz / (2 * gamma) - np.eye(heights.z_count)], axis=2))
+    return np.asarray(sum(parts) / len(parts))
 
 
 def as_matrices(parts: Matrix) -> Matrix:

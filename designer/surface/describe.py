@@ -11,7 +11,7 @@ from oamlink.designer.fab.layout import air_side, clearance, outlines, places
 from oamlink.designer.phase.ghosts import GHOSTS_PER_PORT, find_ghosts
 from oamlink.designer.phase.polarization import in_basis
 from oamlink.designer.search.palette import Palette
-from oamlink.designer.surface.metasurface import Metasurface
+from oamlink.designer.surface.metasurface import VACANT, Metasurface
 from oamlink.designer.surface.record import Design
 
 MAP_ATOMS, PATCH_ATOMS = 512, 12  # the most, along a side, that are kept for figures
@@ -88,10 +88,12 @@ def _atoms(surface: Metasurface) -> Variables:
     rows, columns = (middle(side, PATCH_ATOMS) for side in surface.shape[1:])
     index, patch = atoms.index[-1, rows, columns], ("patch_row", "patch_column")
     sites = places(surface)[rows, columns]
-    named = _sides_and_angle(surface, atoms.shapes[index])
+    is_filled = (index != VACANT)[..., None]
+    named = _sides_and_angle(surface, atoms.shapes[index] * is_filled)
+    drawn = outlines(surface)[index] * is_filled + sites[..., None]
     return {
         **{f"patch_{name}": (patch, values) for name, values in named.items()},
-        "patch_outline": ((*patch, "vertex"), outlines(surface)[index] + sites[..., None]),
+        "patch_outline": ((*patch, "vertex"), drawn),
         "distinct_atoms": len(atoms.shapes),
         "smallest_feature": found.feature,
         "smallest_gap": found.gap,

@@ -137,7 +137,7 @@ def _rebuild(meta: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Design:
         )
     phases, basis = found.pop("phases", None), found.pop("basis", None)
     palette = Palette(phases, SearchResult(**found), basis) if found else None
-    inner = {
+    inner: dict[str, Any] = {
         title: _rebuild(meta[title], {name: np.asarray(v) for name, v in group(title).items()})
         for title in meta.keys() & {"receiver", "intended"}
     }

@@ -24,6 +24,7 @@ from oamlink.designer.phase.polarization import from_basis, in_basis
 from oamlink.designer.pixels import Pixels
 
 JonesMaps = NDArray[np.complex64]  # [plane, out, in, y, x]
+VACANT = -1  # the index of a site with no atom, which so takes the last row of `solved`
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ class Atoms:
         The sizes, in metres, and the angle, in radians, of each distinct atom, as `Shape.atoms`
         makes them. `Atoms.of_rows` takes a map of such rows.
     index : ndarray of int, shape (planes, rows, columns)
-        The row of `shapes` that stands at each site.
+        The row of `shapes` that stands at each site, or -1 where there is no atom.
 
     Examples
     --------
@@ -61,9 +62,9 @@ class Atoms:
             and index.ndim == 3
             and index.dtype.kind in "iu"
         )
-        if not (whole and index.size and index.min() >= 0 and index.max() < len(shapes)):
+        if not (whole and index.size and index.min() >= VACANT and index.max() < len(shapes)):
             raise InputError(
-                "atoms need shapes [n, sizes + 1], and an index [plane, y, x] from 0 to n - 1"
+                "atoms need shapes [n, sizes + 1], and an index [plane, y, x] from -1 to n - 1"
             )
         sizes = shapes[:, :-1]  # in a mixture, those that an atom's own shape lacks are 0
         if not (
@@ -82,8 +83,18 @@ class Atoms:
         shapes, index = distinct_rows(np.array(atoms, float, ndmin=4))
         return cls(shapes, index.astype(np.int32))
 
+    @property
+    def has_vacancies(self) -> bool:
+        """Whether some site has no atom."""
+        return bool(self.index.min() == VACANT)
+
+    @property
+    def uses(self) -> NDArray[np.intp]:
+        """The number of sites that have each row of `shapes`."""
+        return np.bincount(self.index[self.index != VACANT], minlength=len(self.shapes))
+
     def spread(self, jones: NDArray[Any]) -> JonesMaps:
-        """Jones maps from one matrix for each shape."""
+        """Jones maps from one matrix for each shape, and a last one for any vacant sites."""
         entries = np.moveaxis(jones, 0, -1).astype(np.complex64, order="C")
         return np.moveaxis(entries.take(self.index, axis=-1), 2, 0)
 
@@ -228,10 +239,19 @@ class Metasurface:
         return self.catalog.at_incidence(incidence, wavelength)
 
     def solved(self, wavelength: float, workers: Workers | int | None = SERIAL) -> NDArray[Any]:
-        """The Jones matrix of each distinct shape, from the solver or the imported library."""
+        """The Jones matrix of each distinct shape, from the solver or the imported library.
+
+        If some sites are vacant, that of the bare layers follows.
+        """
         if not self.atoms:
             raise InputError("an ideal phase map has no atoms: use `designed` or `optimized`")
-        return self.lit_catalog(wavelength).truth_of(self.atoms.shapes, wavelength, workers)
+        catalog = self.lit_catalog(wavelength)
+        jones = catalog.truth_of(self.atoms.shapes, wavelength, workers)
+        if not self.atoms.has_vacancies:
+            return jones
+        if (bare := catalog.bare(wavelength)) is None:
+            raise InputError("a library tells nothing of sites with no atom: use a cell file")
+        return np.concatenate([jones, bare[None]])
 
     def jones(self, wavelength: float, workers: Workers | int | None = SERIAL) -> JonesMaps:
         """The Jones maps `[plane, out, in, y, x]`; never from the network that chose the atoms."""

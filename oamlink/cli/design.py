@@ -59,8 +59,9 @@ def design(
         setup, surface = setups[0], handover.shared_design(scenario, setups, workers)
         note = model_note(setup.name, handover.judged(setup, workers))
         rules, receiver_rules = handover.design_rules(setup)
+        shown_on = handover.modulators(setup)
         exported = export(
-            surface, folder, rules, workers, receiver_rules, *handover.modulators(setup)
+            surface, folder, rules, workers, receiver_rules, *shown_on, layouts=scenario.export
         )
         lines = summarize(surface, exported.clearance, workers)
         lines += describe_assembly(surface, setup.optics, workers)

@@ -153,6 +153,18 @@ def summary(result: xr.Dataset) -> dict[str, Any]:
             key: {title: result[name].sel(fit_key=key).item() for title, name in limits.items()}
             for key in result["fit_key"].values.tolist()
         }
+    if "fit_bound" in result.dims:
+        names = [name for name in map(str, result.data_vars) if name.startswith("fit_link_")]
+        content["fit_link"] = {
+            name.removeprefix("fit_link_"): dict(
+                zip(
+                    result["fit_bound"].values.tolist(),
+                    map(_json, result[name].values.tolist()),
+                    strict=True,
+                )
+            )
+            for name in names
+        }
     return content | (_choice(result) if "choice_role" in result else {})
 
 

@@ -82,7 +82,11 @@ VALUES = {
         "size_bias": "9 nm", "size_bias_sigma": "9 nm", "size_sigma": "9 nm", "missing": 0.1,
         "angle_sigma": "9 deg", "height_bias": "4 nm", "height_sigma": "2 nm",
         "spacer_bias": "4 nm", "spacer_sigma": "2 nm", "max_loss": "1 dB", "max_crosstalk": "-9 dB",
-        "corner_radius": "40 nm",
+        "corner_radius": "40 nm", "wall_angle": "80 deg", "wall_angle_sigma": "3 deg",
+        "etch_error": "9 nm", "etch_sigma": "3 nm", "etch_lag": "2 nm", "etch_lag_sigma": "1 nm",
+        "lag_gap": "50 nm", "material": "Au/McPeak", "index_bias": 0.3, "index_sigma": 0.05,
+        "size_table": [["40 nm", "50 nm"], ["520 nm", "500 nm"]], "compensate": True,
+        "cell": {"atom": {"height": "40 nm"}},
     },
     "transceiver.": {
         "modulation": "bpsk", "symbol_rate": "10 GBd", "equalizer": "zf", "phases": "locked",
@@ -119,7 +123,7 @@ NOT_WALKED = {
     *("measured.sheet", "measured.variable", "measured.ber_sheet"),
     *("measured.ber", "measured.beams", "candidates.crosstalk", "candidates.amounts"),
     *("fit", "choose", "goal", "receiver_modes"),
-    "path.fiber",
+    *("path.fiber", "measured.grating", "export"),
     *("weather.files", "path.jitter_spectrum", "path.transmitter_jitter_spectrum"),
 }
 RECEIVER = ("transceiver", "ber", "ports.0.launch_offset")

@@ -23,6 +23,7 @@ from oamlink.designer.cell.geometry import (
 _SAMPLES = 500  # atoms at which the cache samples a user's shape
 OWN = "own-"  # goes before the name of a user's shape, if one of these has it too
 _SINCE_FORMAT_3 = ("cross", "i-beam", "ring", "frame", "free-form", "mixture")
+_NUMBERING = ("shape", "drawing")  # a mixture's shapes, and the outlines of a layout
 _OTHER_SIDE = {"length": "width", "width": "length"}
 
 
@@ -147,8 +148,8 @@ class Shape(Kind):
 
     @property
     def size_mask(self) -> Real:
-        """A row that is 1 for each size, and 0 for the angle and for a mixture's `shape`."""
-        return np.array([*(name != "shape" for name in self.columns), False], float)
+        """A row that is 1 for each size, and 0 for the angle and for a column of numbers."""
+        return np.array([*(name not in _NUMBERING for name in self.columns), False], float)
 
     @property
     def columns(self) -> tuple[str, ...]:

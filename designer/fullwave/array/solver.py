@@ -53,12 +53,13 @@ class SurfaceSolver:
         device: str,
     ) -> None:
         check_device(device, "device")
-        self.atoms, self.index, self.stop, self.device = atoms, index.T, stop, torch.device(device)
+        self.atoms, self.stop, self.device = atoms, stop, torch.device(device)
+        self.index = np.where(index < 0, len(atoms), index).T
         self.moments, table = described(cell, wavelength, atoms, uses)
         self.kernel = self.moments.kernel
         self.carrier = self.kernel.k_air * math.sin(incidence)
         self.system = ArraySystem(
-            _coupling(self.moments, self.device), single(table, self.device), self.index
+            _coupling(self.moments, self.device), self._with_vacancy(table), self.index
         )
         self._waves: dict[int, SurfaceWaves] = {}
 
@@ -91,7 +92,7 @@ class SurfaceSolver:
                 responses(self.moments, shape.constrain(self.atoms + sign * nudge))
                 for sign in (1, -1)
             )
-            slope = single((more - less) / (2 * nudge.sum() or 1), self.device)
+            slope = self._with_vacancy((more - less) / (2 * nudge.sum() or 1))
             slopes.append(SiteMatrices(slope, self.index))
         reverse = wanted.with_values(wanted.values.conj())
         total = np.zeros((len(slopes), *self.index.shape))
@@ -101,6 +102,10 @@ class SurfaceSolver:
                 overlap = (back.fields * slope_of(there.fields)).sum(dim=(2, 3))
                 total[number] += (0.5j * self.kernel.k0 * overlap).real.cpu().numpy()
         return total.swapaxes(1, 2)
+
+    def _with_vacancy(self, table: Complex) -> Tensor:
+        """The atoms' matrices, and a last one of zeros for the sites that have no atom."""
+        return single(np.concatenate([table, np.zeros_like(table[:1])]), self.device)
 
     def _waves_on(self, grid: Grid) -> dict[int, SurfaceWaves]:
         """The plane waves on each side, which are kept until the grid changes."""

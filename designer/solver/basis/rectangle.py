@@ -161,7 +161,7 @@ def _half_side(order: int, side: float, reach: float) -> tuple[Real, Real, Real]
     count, degree = -(-nodes_for(order, reach * side / 2) // 2), np.arange(order + 1)
     node, weight = (part[count:] for part in gauss(2 * count))
     norms = (-1) ** (degree // 2) * np.sqrt((2 * degree + 1) / side)
-    return node * side / 2, weight * side, legvander(node, order) * norms
+    return node * side / 2, weight * side, np.asarray(legvander(node, order) * norms)
 
 
 @lru_cache(maxsize=32)

@@ -38,8 +38,8 @@ def assumptions(result: xr.Dataset) -> list[str]:
     instruments = (
         "The readings are those of the optics alone."
         if settings_of(result)["fit"].get("calibrated")
-        else "Each fibre has an unknown loss and phase, and a camera an unknown place and focus, "
-        "which the fitted link's figures leave out."
+        else "Each fibre has an unknown loss and phase, a camera an unknown place and focus, and a "
+        "test grating an unknown level, which the fitted link's figures leave out."
     )
     return [
         "The fit's intervals hold if the bench has no other fault that matters, and each key lies "

@@ -162,7 +162,7 @@ class OptimizedEntry(DesignEntry):
             idle["levels"] = "optimised masks have no levels"
         if settings.planes > 1:
             idle |= dict.fromkeys(("levels", *SEARCH_KEYS), "several surfaces are not searched for")
-            idle = _idle_in_assembly(settings) | idle
+            idle = idle_in_assembly(settings) | idle
         elif not settings.design:
             between = (f"optimize.{key}" for key in (*ASSEMBLY_KEYS, "max_deflection"))
             idle |= dict.fromkeys(between, "there is one surface (see metasurface.planes)")
@@ -174,7 +174,7 @@ class OptimizedEntry(DesignEntry):
         return idle
 
 
-def _idle_in_assembly(settings: MetasurfaceSettings) -> dict[str, str]:
+def idle_in_assembly(settings: MetasurfaceSettings) -> dict[str, str]:
     """The keys of the way of holding several surfaces that this design does not take."""
     catalog, assembly = catalog_of(settings), settings.optimize.assembly
     reflects, idle = catalog.mode == "reflection", {}

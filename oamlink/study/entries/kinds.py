@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from oamlink.channels.lenses import TELESCOPE_KEYS
 from oamlink.channels.settings import OpticalPath, Telescope
 from oamlink.core.settings.idle import reason_for
-from oamlink.designer.settings import MetasurfaceSettings
+from oamlink.designer.settings import WITH_ATOMS, MetasurfaceSettings
 from oamlink.study.entries.base import Entry
 from oamlink.study.entries.bench import PlatesEntry, SorterEntry
 from oamlink.study.entries.designs import IdealEntry, OptimizedEntry, QuantizedEntry, SearchedEntry
 from oamlink.study.entries.device import DeviceEntry
+from oamlink.study.entries.layout import LayoutEntry
 from oamlink.study.entries.masks import MaskEntry
 from oamlink.study.entries.modes import ModesEntry
 from oamlink.study.entries.ring import RingEntry
@@ -24,6 +25,7 @@ ENTRIES: dict[str, type[Entry]] = {
     "surfaces": SurfacesEntry,
     "device": DeviceEntry,
     "ring": RingEntry,
+    "layout": LayoutEntry,
     "ideal": IdealEntry,
     "quantized": QuantizedEntry,
     "designed": SearchedEntry,
@@ -70,7 +72,11 @@ def idle_in_entries(
     for key, why in unused.items():
         yield f"metasurface.{key}", f"no variant of compare uses it ({why})"
     if not any(ENTRIES[end.kind].has_atoms(keys) for end, keys in (*near_ends, *far_ends)):
-        yield "fabrication", "no variant of compare has atoms"
+        yield from ((key, "no variant of compare has atoms") for key in ("fabrication", "export"))
+    elif not any(end.kind in WITH_ATOMS for end, _ in (*near_ends, *far_ends)):
+        yield from (
+            (key, "a layout is drawn already") for key in ("fabrication.compensate", "export")
+        )
     if not any(ENTRIES[end.kind].has_lens for end, _ in (*near_ends, *far_ends)):
         yield from ((key, "a ring of antennas has no lens") for key in _LENS_KEYS)
 
@@ -110,7 +116,7 @@ def _idle_at(end: Variant, settings: MetasurfaceSettings) -> dict[str, str]:
         for key in other.own_keys
         if key not in entry.own_keys
     }
-    if len(end.surfaces) < 2 and not end.mask:
+    if len(end.surfaces) < 2 and not (end.mask or end.layout):
         idle["spacing"] = "this entry does not have several masks or `surfaces`"
     if end.mask:
         other = "white" if end.modulates == "phase" else "full_turn"

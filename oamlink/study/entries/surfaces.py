@@ -25,7 +25,7 @@ from oamlink.designer.production.ends import Fixed, Product
 from oamlink.designer.settings import MetasurfaceSettings
 from oamlink.designer.surface.describe import MAP_ATOMS, middle, numbered
 from oamlink.designer.surface.specification import Specification
-from oamlink.study.entries.base import DESIGN_KEYS, PORT_KEYS, FixedEntry
+from oamlink.study.entries.base import DESIGN_KEYS, PORT_KEYS, FixedEntry, Request
 from oamlink.study.entries.variant import Variant
 
 _BLUR = 2  # waists, by which an order is wider at the lens than its angles make it
@@ -120,7 +120,7 @@ class SurfacesEntry(FixedEntry):
         if len(surfaces) == 1:
             device = feeding.with_order_angles(device, ports, spec.wavelength)
         device = feeding.with_best_inputs(device, self.request.optics.wavelength)
-        self._check_entrances(device)
+        check_entrances(device, self.request)
         return device
 
     def _row(self, planes: int) -> Unfolded:
@@ -132,18 +132,19 @@ class SurfacesEntry(FixedEntry):
             )
         return Unfolded.of(variant.spacing or 0.0, self.request.spec.settings.fiber_distance or 0.0)
 
-    def _check_entrances(self, device: Multiplexer) -> None:
-        """Refuse ports that enter together only because nothing has placed them."""
-        given = enumerate(self.request.ports)
-        unplaced = [(number, device.ports[number]) for number, port in given if not port.is_placed]
-        for (i, first), (j, second) in combinations(unplaced, 2):
-            apart = separation(first, second, device.waist, self.request.spec.wavelength)
-            if apart < PORT_SEPARATION and first.interferes_with(second):
-                raise InputError(
-                    f"ports {i} and {j} would both meet '{self.request.variant.name}' from one "
-                    "direction, since no order of a grating was found for each: give each its "
-                    "`angle` or its `position`, or list only the ports that it serves"
-                )
+
+def check_entrances(device: Multiplexer, request: Request) -> None:
+    """Refuse ports that enter together only because nothing has placed them."""
+    given = enumerate(request.ports)
+    unplaced = [(number, device.ports[number]) for number, port in given if not port.is_placed]
+    for (i, first), (j, second) in combinations(unplaced, 2):
+        apart = separation(first, second, device.waist, request.spec.wavelength)
+        if apart < PORT_SEPARATION and first.interferes_with(second):
+            raise InputError(
+                f"ports {i} and {j} would both meet '{request.variant.name}' from one "
+                "direction, since no order of a grating was found for each: give each its "
+                "`angle` or its `position`, or list only the ports that it serves"
+            )
 
 
 @dataclass(frozen=True, eq=False)

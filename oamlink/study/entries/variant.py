@@ -10,21 +10,18 @@ from oamlink.channels.settings.modulator import Display, Modulator
 from oamlink.channels.surfaces.base import Surface
 from oamlink.channels.surfaces.mask import Modulated
 from oamlink.core.errors import InputError, suggest
-from oamlink.core.settings import InputArray
+from oamlink.core.settings import InputArray, InputFile
 from oamlink.core.settings.keys import canonical
 from oamlink.core.settings.scaled import Scaled
-from oamlink.core.units import Length
+from oamlink.core.units import Angle, Length
 from oamlink.designer.settings import DesignKind, MetasurfaceSettings
 
 VariantKind = Literal["modes", "plates", "sorter", "ideal", "quantized", "designed", "optimized"]
 KINDS = get_args(VariantKind)
 Gap = Annotated[Length, Field(ge=0, le=100)]
-_NAMING_KEYS = (
-    "mask",
-    "surfaces",
-    "device",
-    "ring",
-)  # an entry that gives one is of the kind of that name
+# An entry that gives one of these is of the kind of that name.
+_NAMING_KEYS = ("mask", "surfaces", "device", "ring", "layout")
+LAYOUT_KEYS = ("layer", "top_cell", "turn")
 MASK_KEYS = ("modulates", "full_turn", "white", "fill_factor", "modulator")
 
 
@@ -80,7 +77,21 @@ class DeviceKeys(MetasurfaceSettings):
     spacing: Gap | Annotated[tuple[Gap, ...], Field(min_length=1)] | None = Field(
         None,
         description="From each mask or surface to the next, or a list with a length for each gap. "
-        "Several masks need it, and `surfaces` touch if it is not given.",
+        "Several masks, or layers of a layout, need it. Without it, `surfaces` touch.",
+    )
+    layout: InputFile | None = Field(
+        None,
+        description="In place of a design: a GDSII or OASIS file, or a table of atoms, as seen from "
+        "above. It gives the lattice and the outlines, and `cell` the materials and heights.",
+    )
+    layer: tuple[int | str, ...] = Field(
+        (),
+        description='Of a layout\'s atoms, such as 1 or "1/0", if its file has several. A list has '
+        "one for each surface, in the order in which light meets them.",
+    )
+    top_cell: str | None = Field(None, description="A layout's, if its file has several.")
+    turn: Angle = Field(
+        0.0, ge=-7, le=7, description="By which a layout is turned, so that its rows run along x."
     )
     copies: int = Field(1, ge=1, le=15, description="That the fan-out of a `sorter` makes.")
     ring: Ring | None = Field(None, description="In place of a design: a ring of antennas.")
@@ -97,7 +108,7 @@ class DeviceKeys(MetasurfaceSettings):
             raise InputError(f"there is no variant '{data}': {suggest(data, KINDS)}")
         return {"name" if "name" in cls.model_fields else "variant": canonical(data)}
 
-    @field_validator("mask", mode="before")
+    @field_validator("mask", "layer", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return value if isinstance(value, list | tuple) else [value]
@@ -158,7 +169,8 @@ class Variant(DeviceKeys):
             return self
         changes = self.receiver.given_values() | {"receiver": None}
         if self.receiver._naming_keys:
-            dropped = ["variant", *_NAMING_KEYS, *MASK_KEYS, "spacing", "copies", "fiber_distance"]
+            dropped = ["variant", *_NAMING_KEYS, *MASK_KEYS, *LAYOUT_KEYS]
+            dropped += ["spacing", "copies", "fiber_distance"]
             if self.kind in _NAMING_KEYS and self.receiver.variant in get_args(DesignKind):
                 dropped += ["pitch", "waist"]  # a modulator's are far too large for atoms
             changes = dict.fromkeys(dropped) | changes

@@ -54,10 +54,10 @@ def settings_of(scenario: Scenario) -> list[Setting]:
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         if not measurements:
-            raise InputError(f"{name} has no readings: give it a matrix, beams or ber")
+            raise InputError(f"{name} has no readings: give it a matrix, beams, ber or a grating")
         found.append(Setting(measurements, table.set, table.added(scenario), name))
     if not found:
-        raise InputError("[fit] has nothing to fit: give measured.matrix, beams or ber")
+        raise InputError("[fit] has nothing to fit: give measured.matrix, beams, ber or grating")
     return found
 
 

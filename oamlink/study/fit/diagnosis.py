@@ -12,6 +12,7 @@ from oamlink.core.variables import Variables
 from oamlink.core.workers import Workers
 from oamlink.study.fit.advice import advice
 from oamlink.study.fit.bench import Bench
+from oamlink.study.fit.carried import link_ranges
 from oamlink.study.fit.intervals import Region
 from oamlink.study.fit.least_squares import Point, distinct, minima
 from oamlink.study.fit.mending import gains
@@ -51,7 +52,7 @@ def diagnose(scenario: Scenario, files: Sequence[Path], workers: Workers) -> Var
         region = Region.around(bench.problem, found, max(one.allowed for one in noises), advance)
     variables = _of_keys(bench, region) | _of_misses(bench, region.best, list(noises))
     if variables["fit_is_good"]:
-        variables |= advice(bench, region)
+        variables |= advice(bench, region) | link_ranges(bench, region)
     return variables | gains(bench, region.best.x)
 
 

@@ -57,6 +57,19 @@ class Region:
         return self.minima[0]
 
     @property
+    def outermost(self) -> list[Point]:
+        """For each key, the points that fit with its least and with its greatest value."""
+        places = np.array([point.x for point in self.points])
+        return [self.points[at] for at in sorted({*places.argmin(0), *places.argmax(0)})]
+
+    def furthest_along(self, problem: Problem, slopes: Floats) -> list[Floats]:
+        """Where a figure with these slopes would be least and greatest, if those places fit."""
+        way = _covariance(self.best, self.allowed) @ slopes
+        way /= np.sqrt(slopes @ way) or 1
+        ends = (np.clip(self.best.x + sign * way, 0, 1) for sign in (-1, 1))
+        return [x for x in ends if problem.cost(x) <= self.best.cost + 1.3 * self.allowed]
+
+    @property
     def unseen(self) -> list[int]:
         """The keys on which the residuals hardly depend, anywhere in their ranges."""
         return np.flatnonzero((self._alone > 0.5) & (self.high - self.low > 0.9)).tolist()

@@ -21,7 +21,8 @@ def as_it_stands(scenario: Scenario, values: Mapping[str, float | str]) -> Scena
         entry = next(entry for entry in one.compare if entry.name == variant)
         return setup_of(one, entry, held=held)
 
-    fitted, built = scenario.replace({"fit": None, **values}), setup(scenario)
+    read = {"measured.grating": None} if scenario.measured.grating else {}
+    fitted, built = scenario.replace({"fit": None, **read, **values}), setup(scenario)
     if WAVE_KEYS.intersection(values) and not scenario.metasurface.design_wavelength:
         fitted = fitted.replace({"metasurface.design_wavelength": scenario.wavelength})
     standing, chosen = setup(fitted, built.optics), setup(fitted)

@@ -1,7 +1,7 @@
 """A bench at one guess of its keys."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,12 +17,13 @@ class Trial:
     """The `designed` scenario with some `changes`. A part is worked out only when it is asked for.
 
     So a measurement whose model is no link, such as that of a cell, reads `scenario` and never
-    pays for a design.
+    pays for a design. One that was made `near` another has that as its `origin`.
     """
 
     designed: Scenario
     changes: Mapping[str, Any]
     make_link: Callable[[Mapping[str, Any]], Link]
+    origin: Self | None = None
 
     @cached_property
     def scenario(self) -> Scenario:
@@ -47,4 +48,14 @@ class Trial:
     def near(self, changes: Mapping[str, Any]) -> Self:
         """With nearly the same changes, on this link's grids, whose jumps would spoil a slope."""
         moved = {key: value for key, value in changes.items() if value != self.changes[key]}
-        return type(self)(self.designed, changes, lambda _: self.link.moved(moved, nearby=True))
+        return type(self)(
+            self.designed, changes, lambda _: self.link.moved(moved, nearby=True), self
+        )
+
+    def further(self, times: float) -> Self:
+        """So many times as far from its `origin`; or that itself, if it is no way from it."""
+        assert self.origin
+        start = self.origin.changes
+        moved = {key: value for key, value in self.changes.items() if value != start[key]}
+        ends = {key: start[key] + times * (value - start[key]) for key, value in moved.items()}
+        return replace(self.origin, changes={**start, **ends}) if ends else self.origin

@@ -66,13 +66,14 @@ class Fit(FreeKeys):
         None,
         ge=1e-3,
         le=10,
-        description="The RMS error of one reading of a matrix or a BER curve. If not given, it is "
-        "judged from the misses.",
+        description="The RMS error of one reading of a matrix, a BER curve or a grating. If not "
+        "given, it is judged from the misses.",
     )
     calibrated: bool = Field(
         False,
         description="Whether the readings are those of the optics alone. If not, each fibre has an "
-        "unknown loss and phase, and a camera an unknown shift, tilt and curvature.",
+        "unknown loss and phase, a camera an unknown shift, tilt and curvature, and a test grating "
+        "an unknown level.",
     )
     starts: int = Field(
         24, ge=1, le=1000, description="The most starting points from which the search descends."

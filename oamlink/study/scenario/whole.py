@@ -27,6 +27,7 @@ from oamlink.core.settings.values import plain
 from oamlink.core.units import Decibels, Frequency
 from oamlink.core.workers import Workers
 from oamlink.designer.cell.files import with_index_files
+from oamlink.designer.export_settings import ExportSettings
 from oamlink.designer.fab.settings import Fabrication
 from oamlink.designer.models.devices import check_device
 from oamlink.designer.settings import MetasurfaceSettings
@@ -54,6 +55,7 @@ _STUDIES = (
     "choose",
     "goal",
     "wdm",
+    "export",
     "title",
     "version",
     "set_aside",
@@ -66,6 +68,7 @@ _OPTICS = (
     "arrival",
     "metasurface",
     "fabrication",
+    "export",
     "path",
     "weather",
     "mounting",
@@ -142,6 +145,7 @@ class Scenario(Optics):
     )
     metasurface: MetasurfaceSettings = Field(default_factory=MetasurfaceSettings)
     fabrication: Fabrication = Field(default_factory=Fabrication)
+    export: ExportSettings = Field(default_factory=ExportSettings)
     arrival: Arrival = Field(default_factory=Arrival)
     transceiver: Transceiver = Field(default_factory=Transceiver)
     ber: BerSettings = Field(default_factory=BerSettings)
@@ -452,6 +456,8 @@ class Scenario(Optics):
         if not self.has_band:
             why = "no design with a design_wavelength is swept over wavelength"
             ignored |= {f"wdm.{key}": why for key in self.wdm.given_values()}
+        if self.measured.grating and not self.fit:
+            ignored["measured.grating"] = "only [fit] reads test gratings"
         if not self.sweep and self.arrival.was_given("every_point"):
             ignored["arrival.every_point"] = "nothing is swept"
         return ignored

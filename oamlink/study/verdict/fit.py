@@ -25,6 +25,7 @@ def fit_remarks(result: xr.Dataset) -> list[str]:
     return [
         *_quality(result, miss),
         *_worst_fault(result, keys),
+        *_link_ranges(result),
         *_at_bounds(result, keys),
         *_left_open(result, keys),
         *_rivals(result, keys),
@@ -64,6 +65,20 @@ def _worst_fault(result: xr.Dataset, keys: list[FreeKey]) -> list[str]:
     if gain < 0.005:
         return []
     return [f"Mending {keys[index].key} would gain most: {gain:.2f} dB of {figure}."]
+
+
+def _link_ranges(result: xr.Dataset) -> list[str]:
+    if "fit_link_loss_db" not in result:
+        return []
+    _, low, high = result["fit_link_loss_db"].values
+    line = f"Within the intervals, the worst port loses {low:.2f} to {high:.2f} dB"
+    if "fit_link_ber" in result:
+        launch, (_, least, most) = (
+            result["fit_link_launch_dbm"].values[0],
+            result["fit_link_ber"].values,
+        )
+        line += f", and its BER at a launch of {launch:.1f} dBm is {least:.1e} to {most:.1e}"
+    return [f"{line}."]
 
 
 def _at_bounds(result: xr.Dataset, keys: list[FreeKey]) -> list[str]:

@@ -5,7 +5,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, PlainValidator, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from oamlink.channels.coupling import MAX_PORTS, Coupling
 from oamlink.core.arrays import ARRAY_SUFFIXES
@@ -20,6 +27,7 @@ from oamlink.core.settings import (
 )
 from oamlink.core.units import Decibels, Length
 from oamlink.transceiver.settings.ber import Power
+from oamlink.transceiver.settings.grating import MeasuredGrating, one_or_many
 
 _file_or_matrix = file_or("numpy:ndarray", "oamlink:Coupling")
 
@@ -43,7 +51,7 @@ class MeasuredBeams(Settings):
     In place of this table, `beams` may name the folder that `oamlink camera` wrote.
     """
 
-    files: tuple[InputArray, ...] = Field(
+    files: Annotated[tuple[InputArray, ...], BeforeValidator(one_or_many)] = Field(
         min_length=1,
         max_length=MAX_PORTS,
         description="One for each port, or one that holds them all as [port, y, x]: NPY, NPZ, MAT "
@@ -57,11 +65,6 @@ class MeasuredBeams(Settings):
         'transmitter, "path" as they reach the receiver, or any other of `Link.steps`.',
     )
     variable: str | None = Field(None, description="The array's name, in a file that has several.")
-
-    @field_validator("files", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return value if isinstance(value, list | tuple) else [value]
 
 
 def _written_by_camera(folder: Path, info: ValidationInfo) -> dict[str, Any]:
@@ -79,7 +82,7 @@ def _written_by_camera(folder: Path, info: ValidationInfo) -> dict[str, Any]:
 
 
 class Measured(Settings):
-    """Laboratory data: a coupling, BER points and beams.
+    """Laboratory data: a coupling, BER points, beams and test gratings.
 
     Beside a given `compare`, the coupling is one more variant, `measured`. Without one, it
     replaces the optics.
@@ -126,6 +129,9 @@ class Measured(Settings):
     )
     ber_sheet: str | None = Field(None, description="The points', in a workbook that has several.")
     beams: MeasuredBeams | None = None
+    grating: Annotated[tuple[MeasuredGrating, ...], BeforeValidator(one_or_many)] = Field(
+        (), max_length=64, description="Test gratings, from which `[fit]` finds what the fab made."
+    )
 
     @field_validator("beams", mode="before")
     @classmethod

@@ -186,8 +186,8 @@ def test_atoms_stand_on_their_sites_however_many_there_are(tmp_path, lattice, pe
 def test_a_layout_that_reads_back_wrongly_is_not_kept(turning, tmp_path, monkeypatch, name, fault):
     drawn = layouts._library
 
-    def faulty(cells, step):
-        library = drawn(cells, step)
+    def faulty(*given):
+        library = drawn(*given)
         top = library[layouts.TOP_CELL]
         last = top.references[-1]
         if fault == "moved":

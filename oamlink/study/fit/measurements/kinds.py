@@ -5,10 +5,18 @@ from oamlink.study.fit.measurements.base import Measurement
 from oamlink.study.fit.measurements.beams import Beams
 from oamlink.study.fit.measurements.crosstalk import Crosstalk
 from oamlink.study.fit.measurements.curves import BerCurves
+from oamlink.study.fit.measurements.gratings import GratingOrders
 from oamlink.study.fit.measurements.powers import PowerMatrix
 from oamlink.study.scenario import Scenario
 
-KINDS: tuple[type[Measurement], ...] = (PowerMatrix, ComplexMatrix, Crosstalk, Beams, BerCurves)
+KINDS: tuple[type[Measurement], ...] = (
+    PowerMatrix,
+    ComplexMatrix,
+    Crosstalk,
+    Beams,
+    BerCurves,
+    GratingOrders,
+)
 
 
 def measurements_in(scenario: Scenario, calibrated: bool) -> list[Measurement]:
