@@ -7,10 +7,9 @@ standard deviation and as its full width at half maximum. Nothing is fitted.
 from collections.abc import Iterator
 from itertools import count
 
-import numpy as np
-
 import oamlink
 from harness import Case, Figure
+from oamlink.scenarios.real.fontaine import figures_db
 
 # Each modulator, with its mean loss, spread and mean crosstalk in dB from docs/modulators.md.
 ABSORBING = {"loss": "0.49 dB"}
@@ -28,10 +27,7 @@ def sorter_figures() -> Iterator[Figure]:
     flawless = oamlink.Link("sorter", "one end", workers=1)
     for name, (modulator, published) in PUBLISHED.items():
         h = flawless.replace({"compare.0.modulator": modulator}).h()[0]
-        singular, power = np.linalg.svd(h, compute_uv=False) ** 2, np.abs(h) ** 2
-        crosstalk = np.mean(power.sum(axis=1) / power.diagonal() - 1)
-        found = 10 * np.log10([1 / singular.mean(), singular[0] / singular[-1], crosstalk])
-        for figure, value, expected in zip(FIGURES, found, published, strict=False):
+        for figure, value, expected in zip(FIGURES, figures_db(h), published, strict=False):
             yield Figure.near(f"sorter, {name}: {figure} (dB)", value, expected, 1.0)
 
 

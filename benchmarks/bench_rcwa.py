@@ -44,7 +44,8 @@ class Atom:
             period=self.period * NM,
             mode="transmission",
             band={"from": wavelength, "to": wavelength, "points": 1},
-            atom={"shape": named["shape"], "material": {"n": self.index}}
+            atom={"shape": named.get("shape", "rectangle"), "material": {"n": self.index}}
+            | {"wall_angle": np.radians(case.get("wall", 90))}
             | {"height": self.height * NM, "max_size": largest * NM},
             layers=[{"material": {"n": self.substrate}}],
         )
@@ -55,11 +56,12 @@ class Atom:
     def expected(self) -> np.ndarray:
         return np.array([complex(*self.found[f"t 0 0 {entry}"]) for entry in ("xx", "yy")])
 
-    def permittivity(self, pixels: int = 256, samples: int = 4) -> np.ndarray:
-        """The atom as [x, y], with each pixel the mean of some samples along each side."""
+    def permittivity(self, pixels: int = 256, samples: int = 4, depth: float = 0) -> np.ndarray:
+        """Its section [x, y] a share of the way down. A pixel is the mean of some samples."""
         x = ((np.arange(samples * pixels) + 0.5) / (samples * pixels) - 0.5) * self.period
         own = (x[:, None] + 1j * x) * np.exp(-1j * self.angle)
-        outline = self.cell.atom.shape.smooth_outline(*np.c_[list(self.sizes.values())] / NM)
+        sizes = np.c_[list(self.sizes.values())] + depth * self.cell.atom.flare
+        outline = self.cell.atom.shape.smooth_outline(*sizes / NM)
         inside = shapely.contains_xy(as_polygons(outline).item(), own.real, own.imag)
         shares = inside.reshape(pixels, samples, pixels, samples).mean(axis=(1, 3))
         return 1 + (self.index**2 - 1) * shares
@@ -75,7 +77,7 @@ def with_oamlink(atom: Atom) -> Job:
     return job
 
 
-def with_fmmax(atom: Atom, order: int) -> Job:
+def with_fmmax(atom: Atom, order: int, slices: int = 1) -> Job:
     import fmmax
     import jax
     import jax.numpy as jnp
@@ -96,13 +98,16 @@ def with_fmmax(atom: Atom, order: int) -> Job:
     def transmit(pillar: jax.Array) -> jax.Array:
         layers = [
             eigensolve(eps)
-            for eps in (jnp.ones((1, 1)), pillar, jnp.full((1, 1), atom.substrate**2))
+            for eps in (jnp.ones((1, 1)), *pillar, jnp.full((1, 1), atom.substrate**2))
         ]
-        thickness = [jnp.asarray(height) for height in (0.0, atom.height / 1e3, 0.0)]
+        thickness = [
+            jnp.asarray(height) for height in (0.0, *[atom.height / 1e3 / slices] * slices, 0.0)
+        ]
         return fmmax.stack_s_matrix(layers, thickness).s11[zeroth, zeroth]
 
     # Grey pixels would stall its error at 0.007. Those of 1 nm fit straight edges exactly.
-    pillar = jnp.asarray(atom.permittivity(round(atom.period), 1))
+    depths = (np.arange(slices) + 0.5) / slices
+    pillar = jnp.asarray([atom.permittivity(round(atom.period), 1, depth) for depth in depths])
     compiled = transmit.lower(pillar).compile()
     return lambda: np.asarray(compiled(pillar)) * atom.to_foot / np.sqrt(atom.substrate)
 

@@ -113,7 +113,7 @@ GALLERY = {
     ),
     "tolerance": Entry(
         "How exact must the fab be?",
-        "Many links are built with [random errors](design.md) in the atoms' sizes and in the\n"
+        "Many links are built with [random errors](process.md#yield) in the atoms' sizes and in the\n"
         "layers. The yield is the share of them that meet limits of loss and crosstalk.",
         "sweep",
         {"quantity": "loss_db"},
@@ -147,6 +147,27 @@ GALLERY = {
         "Eight silicon surfaces make [45 Laguerre-Gauss modes](many-modes.md) on both\n"
         "polarisations. This takes minutes.",
         "rates",
+    ),
+    "multiplane-made": Entry(
+        "What would a fab's gold device do?",
+        "The two folded surfaces have round corners and stand on titanium. They are designed for\n"
+        "that [process](process.md), and judged by full wave across the C band.",
+        "sweep",
+        {"quantity": "loss_db"},
+    ),
+    "sixteen-made": Entry(
+        "Do sixteen ports hold with sloped walls?",
+        "The stack of silicon surfaces has walls of 88 degrees, and is designed for the whole C\n"
+        "band. This takes half an hour.",
+        "sweep",
+        {"quantity": "loss_db"},
+    ),
+    "ninety-made": Entry(
+        "Can ninety ports span the C band?",
+        "Weaker lenses on more surfaces make [the same modes](many-modes.md) from 1530 to 1565 nm,\n"
+        "with walls of 88 degrees. This takes half an hour.",
+        "sweep",
+        {"quantity": "loss_db"},
     ),
     "sorter": Entry(
         "How many modes can seven masks sort?",

@@ -102,7 +102,9 @@ def assess_link(
     if surface and surface.planes > 1:
         found |= variables_of(assembly_tolerance(surface.as_intended, optics, ends.near.workers))
     return (
-        found | _unseen_draws(ends, optics, tolerance, is_direct) if tolerance.is_given else found
+        found | _unseen_draws(ends, optics, tolerance, is_direct)
+        if tolerance.is_given and tolerance.draws
+        else found
     )
 
 

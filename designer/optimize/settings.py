@@ -43,7 +43,10 @@ class Tolerance(Settings):
         0.0, ge=0, description="RMS error of each atom's length, and of its width."
     )
     draws: int = Field(
-        48, ge=4, le=10_000, description="Fresh draws of all these, on which designs are judged."
+        48,
+        ge=0,
+        le=10_000,
+        description="Fresh draws of all these, on which designs are judged; or 0.",
     )
 
     @property

@@ -121,6 +121,13 @@ def test_a_vanishing_error_of_fabrication_changes_nothing(seed):
     assert_same_link(run(scenario.replace({key: 1e-12})), result_of(seed), tolerance=2e-4)
 
 
+@pytest.mark.parametrize("seed", seeds_of("designed"))
+def test_a_vanishing_process_changes_nothing(seed):
+    process = {"wall_angle": "89.9999 deg", "etch_error": (-1) ** seed * 1e-12, "index_bias": 1e-6}
+    found = run(random_scenario(seed).replace({"fabrication": process}))
+    assert_allclose(found["loss_db"], result_of(seed)["loss_db"], atol=0.05)
+
+
 @pytest.mark.parametrize("seed", seeds_of(*DESIGNS))
 def test_what_is_exported_is_what_was_judged(seed, command, tmp_path):
     scenario = random_scenario(seed)

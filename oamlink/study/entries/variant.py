@@ -77,12 +77,12 @@ class DeviceKeys(MetasurfaceSettings):
     spacing: Gap | Annotated[tuple[Gap, ...], Field(min_length=1)] | None = Field(
         None,
         description="From each mask or surface to the next, or a list with a length for each gap. "
-        "Several masks, or layers of a layout, need it. Without it, `surfaces` touch.",
+        "Several masks or layers need it, and `surfaces` touch if it is not given.",
     )
     layout: InputFile | None = Field(
         None,
-        description="In place of a design: a GDSII or OASIS file, or a table of atoms, as seen from "
-        "above. It gives the lattice and the outlines, and `cell` the materials and heights.",
+        description="In place of a design: a GDSII or OASIS file, or a table of atoms, as seen "
+        "from above. It gives the lattice and the outlines, and `cell` the materials and heights.",
     )
     layer: tuple[int | str, ...] = Field(
         (),
