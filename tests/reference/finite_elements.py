@@ -106,7 +106,19 @@ class Structure:
             "cover": (top, index_of(cover)),
             "substrate": (z, index_of(case["substrate"])),
         }
-        self.mesh = self.generate(occ.Glue(posts + layers))
+        solids = posts + layers
+        if case.get("mirror"):
+            half = occ.Box((-9, 0, -9), (9, 9, 9))
+            solids = [self.cut(solid, half) for solid in solids]
+        self.mesh = self.generate(occ.Glue(solids))
+
+    def cut(self, solid, half):
+        """The part of a solid in y > 0. The edges that the cut makes are not singular."""
+        part = solid * half
+        for piece in (*part.edges, *part.vertices):
+            if abs(piece.center.y) < 1e-7:
+                piece.hpref = 0
+        return part
 
     def fill(self, solid, material):
         name = f"region{len(self.indices)}"
@@ -133,9 +145,17 @@ class Structure:
             found = [f for f in shape.faces if np.allclose([f.center.x, f.center.y], point)]
             return sorted(found, key=lambda face: face.center.z)
 
-        for number, vector in enumerate(self.vectors):
+        periods = self.vectors
+        if self.case.get("mirror"):
+            periods = periods[:1]
+            for face in shape.faces:
+                if np.isclose(face.center.y, [0, self.vectors[1, 1] / 2]).any():
+                    face.name = "mirror"
+        middle = np.array([0, self.vectors[1, 1] / 4 if self.case.get("mirror") else 0])
+        for number, vector in enumerate(periods):
             shift = occ.gp_Trsf.Translation(occ.Vec(*vector, 0))
-            for first, second in zip(faces_at(-vector / 2), faces_at(vector / 2), strict=True):
+            ends = faces_at(middle - vector / 2), faces_at(middle + vector / 2)
+            for first, second in zip(*ends, strict=True):
                 first.Identify(second, f"period{number}", occ.IdentificationType.PERIODIC, shift)
         for name, (z, _) in self.planes.items():
             for face in shape.faces:
@@ -152,7 +172,8 @@ class Structure:
 
     def space(self, bloch):
         """Edge elements whose field repeats with the phase exp(i bloch . r)."""
-        edges = ng.HCurl(self.mesh, order=self.case.get("order", 3), complex=True)
+        order = self.case.get("order", 3)
+        edges = ng.HCurl(self.mesh, order=order, complex=True, dirichlet="mirror")
         if not bloch.any():
             return ng.Periodic(edges)
         phases = {}
@@ -205,12 +226,17 @@ def responder(structure, k0, bloch, waves):
     method = "umfpack" if bloch.any() else "sparsecholesky"
     inverse = matrix.Inverse(space.FreeDofs(coupling=True), inverse=method)
     on_planes = np.flatnonzero(list(space.GetDofs(structure.mesh.Boundaries("cover|substrate"))))
-    sheets = []
+    sheets, is_mirrored = [], structure.case.get("mirror", False)
     for wave in waves:
-        current = ng.CF((*wave.direction, 0)) * ng.exp(1j * (wave.k[0] * ng.x + wave.k[1] * ng.y))
+        across = [ng.exp(1j * wave.k[1] * ng.y)] * 2
+        if is_mirrored:  # the part of the wave whose x field is odd in y, and whose y field is even
+            across = [1j * ng.sin(wave.k[1] * ng.y), ng.cos(wave.k[1] * ng.y)]
+        along = [float(part) * factor for part, factor in zip(wave.direction, across, strict=True)]
+        current = ng.CF((*along, 0)) * ng.exp(1j * wave.k[0] * ng.x)
         sheet = ng.LinearForm(current * test.Trace() * ng.ds(wave.plane, bonus_intorder=4))
         sheets.append(sheet.Assemble().vec.FV().NumPy()[on_planes])
     sheets, area = np.array(sheets), abs(np.linalg.det(structure.vectors))
+    area /= 2 if is_mirrored else 1
     source, solution = matrix.CreateColVector(), matrix.CreateColVector()
     source[:] = 0
 
@@ -238,6 +264,8 @@ def scatter(case):
     sine = np.sin(np.radians(case.get("theta", 0)))
     bloch = np.array([k0 * structure.planes[lit][1].real * sine, 0.0])
     waves = list(waves_of(structure, k0, bloch))
+    if case.get("mirror"):  # a p wave in the x-z plane has the other symmetry
+        waves = [wave for wave in waves if wave.k[1] or wave.polarization == "y"]
     respond = responder(structure, k0, bloch, waves)
     # A sheet of current makes up the difference between a wave's admittance and its plane's.
     excess = 1j * np.array([w.admittance - k0 * structure.planes[w.plane][1] for w in waves])

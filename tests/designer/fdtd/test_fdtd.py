@@ -193,10 +193,11 @@ def test_clad_posts_under_a_mask_on_a_hexagonal_lattice_match_the_integral_solve
 
 
 @pytest.mark.meep
+@pytest.mark.slow
 @pytest.mark.parametrize(("degrees", "side"), [(84, "cover"), (95, "substrate")])
 def test_sloped_walls_match_the_integral_solver(degrees, side):
     upright = silicon(**{"atom.height": "500 nm", "lit_from": side})
     cell, atom = upright.replace({"atom.wall_angle": f"{degrees} deg"}), (340e-9, 260e-9, 0.0)
-    (found,) = solve_meep(cell, *atom, 1550e-9, MeepSettings(grid="28 nm"))
+    (found,) = solve_meep(cell, *atom, 1550e-9)
     np.testing.assert_allclose(found, solve(cell, *atom, 1550e-9).jones, atol=0.05)
     assert np.abs(found - solve(upright, *atom, 1550e-9).jones).max() > 0.2
