@@ -1,4 +1,4 @@
-"""Choosing the beams for a kilometre of air: how long it takes, and what docs/choose.md says."""
+"""Choosing the beams for a kilometre of air: how long it takes, and what the manual says."""
 
 import tomllib
 from collections.abc import Iterator

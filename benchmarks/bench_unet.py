@@ -1,4 +1,4 @@
-"""The script of the paper's figure 4, against the errors that docs/unet.md gives."""
+"""The script of the paper's figure 4, against the errors that docs/method-design.md gives."""
 
 import tempfile
 from collections.abc import Iterator

@@ -113,8 +113,8 @@ GALLERY = {
     ),
     "tolerance": Entry(
         "How exact must the fab be?",
-        "Many links are built with [random errors](process.md#yield) in the atoms' sizes and in the\n"
-        "layers. The yield is the share of them that meet limits of loss and crosstalk.",
+        "Many links are built with [random errors](process.md#yield) in the atoms' sizes and in\n"
+        "the layers. The yield is the share of them that meet limits of loss and crosstalk.",
         "sweep",
         {"quantity": "loss_db"},
     ),
@@ -164,8 +164,8 @@ GALLERY = {
     ),
     "ninety-made": Entry(
         "Can ninety ports span the C band?",
-        "Weaker lenses on more surfaces make [the same modes](many-modes.md) from 1530 to 1565 nm,\n"
-        "with walls of 88 degrees. This takes half an hour.",
+        "Weaker lenses on more surfaces make [the same modes](many-modes.md) from 1530 to\n"
+        "1565 nm, with walls of 88 degrees. This takes half an hour.",
         "sweep",
         {"quantity": "loss_db"},
     ),

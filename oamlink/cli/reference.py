@@ -81,7 +81,7 @@ def _default(field: FieldInfo) -> str:
     value, quantity = field.default, quantity_of(field)
     if field.default_factory or value in (None, (), "") or isinstance(value, Settings):
         return ""
-    is_amount = not isinstance(value, str)
+    is_amount = not isinstance(value, str | tuple)
     return f"`{json.dumps(show(value, quantity.kind) if quantity and is_amount else value)}`"
 
 

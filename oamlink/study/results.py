@@ -154,7 +154,7 @@ def summary(result: xr.Dataset) -> dict[str, Any]:
             for key in result["fit_key"].values.tolist()
         }
     if "fit_bound" in result.dims:
-        names = [name for name in map(str, result.data_vars) if name.startswith("fit_link_")]
+        carried = [name for name in map(str, result.data_vars) if name.startswith("fit_link_")]
         content["fit_link"] = {
             name.removeprefix("fit_link_"): dict(
                 zip(
@@ -163,7 +163,7 @@ def summary(result: xr.Dataset) -> dict[str, Any]:
                     strict=True,
                 )
             )
-            for name in names
+            for name in carried
         }
     return content | (_choice(result) if "choice_role" in result else {})
 

@@ -45,19 +45,19 @@ def predicted(errors: Floats) -> tuple[Floats, Floats]:
     """Each order's power and its Stokes vector, for a process whose errors are in `SCALES`."""
     bias, height, lean = errors * list(SCALES.values())
     cell = CELL.replace({"atom.height": 600e-9 + height, "atom.wall_angle": np.pi / 2 + lean})
-    found = solve_grating(cell, *1e-9 * np.array([LENGTHS, WIDTHS]) + bias, wavelength=WAVELENGTH)
+    lengths, widths = 1e-9 * np.array([LENGTHS, WIDTHS]) + bias
+    found = solve_grating(cell, lengths, widths, wavelength=WAVELENGTH)
     places = [found.orders.tolist().index([order, 0]) for order in ORDERS]
     x, y = (found.jones[places].sum(axis=-1) / np.sqrt(2)).T
     power, both = abs(x) ** 2 + abs(y) ** 2, 2 * x * y.conj()  # S3 has the sign of their design
-    return power, np.column_stack([abs(x) ** 2 - abs(y) ** 2, both.real, both.imag]) / power[
-        :, None
-    ]
+    stokes = np.column_stack([abs(x) ** 2 - abs(y) ** 2, both.real, both.imag])
+    return power, stokes / power[:, None]
 
 
 def misses_deg(stokes: Floats, measured: Floats) -> Floats:
     """The angle on the Poincaré sphere, for each order."""
     cosines = (stokes * measured).sum(axis=1) / np.linalg.norm(measured, axis=1)
-    return np.degrees(np.arccos(cosines))
+    return np.asarray(np.degrees(np.arccos(cosines)))
 
 
 def excess_db(power: Floats) -> float:
@@ -74,14 +74,15 @@ def rows() -> Iterator[Row]:
     power, stokes = predicted(np.zeros(3))
     slopes = np.stack([predicted(step)[1] - stokes for step in np.eye(3)], axis=-1)
 
-    def fitted(seen: NDArray[np.generic]) -> Floats:
+    def fitted(seen: NDArray[np.bool_]) -> Floats:
         rows = np.vstack([*slopes[seen] / SCATTER, np.eye(3)])
-        return np.linalg.lstsq(rows, np.pad((SMALL - stokes)[seen].ravel() / SCATTER, (0, 3)))[0]
+        misses = np.pad((SMALL - stokes)[seen].ravel() / SCATTER, (0, 3))
+        return np.asarray(np.linalg.lstsq(rows, misses)[0])
 
     unseen = [
         misses_deg(predicted(fitted(np.arange(4) != n))[1], SMALL)[n] for n in range(len(ORDERS))
     ]
-    errors = fitted(np.arange(4))
+    errors = fitted(np.ones(4, bool))
     power_after, stokes_after = predicted(errors)
     before, after = (misses_deg(one, LARGE).mean() for one in (stokes, stokes_after))
     small = misses_deg(stokes, SMALL).mean()

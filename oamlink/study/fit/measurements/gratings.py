@@ -81,7 +81,7 @@ class GratingOrders(Measurement):
     @property
     def _lights(self) -> list[list[float]]:
         """Each distinct wavelength and incidence."""
-        both = np.column_stack([self.orders.wavelength, self.orders.incidence])
+        both = np.column_stack([self.orders.wavelength, self.orders.incidence]).astype(float)
         return distinct_rows(both)[0].tolist()  # type: ignore[no-any-return]
 
     def _powers(self, scenario: Scenario) -> Floats:
