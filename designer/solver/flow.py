@@ -12,7 +12,7 @@ from oamlink.designer.solver.basis import polygon
 
 _DEGREE = 9
 _NUDGE = 1e-4  # of the shortest size
-_POINTS = 64  # about so many along an outline, and at least one on each edge
+_POINTS = 96  # about so many along an outline, shared by length, and at least one on each edge
 _EXACT = 1e-4  # of a speed of 1
 # Beside a miss of the speed along a normal: the weights of a point's slip along its edge, which
 # leaves the outline as it is, and of the strain inside, which must not fold the atom over.
@@ -81,8 +81,9 @@ class Flow:
 
 def _on_edges(ring: Points, speeds: Points) -> Points:
     """Points on every edge, the step along the edge that each stands for, and its velocity."""
-    node, weight = polygon.gauss(max(_POINTS // len(ring), 1))
-    share, edges = (node[:, None] + 1) / 2, np.roll(ring, -1) - ring
-    between = speeds + share * (np.roll(speeds, -1) - speeds)
-    found = np.array([ring + share * edges, weight[:, None] / 2 * edges, between])
-    return np.asarray(found[..., np.abs(edges) > 1e-9 * np.abs(ring).max()].reshape(3, -1))
+    edges, gains = np.roll(ring, -1) - ring, np.roll(speeds, -1) - speeds
+    counts = np.ceil(_POINTS * np.abs(edges) / np.abs(edges).sum() - 1e-6).astype(int)
+    node, weight = np.hstack([polygon.gauss(count) for count in counts.tolist() if count])
+    edge, share = np.repeat(np.arange(len(ring)), counts), (node + 1) / 2
+    points, between = ring[edge] + share * edges[edge], speeds[edge] + share * gains[edge]
+    return np.array([points, weight / 2 * edges[edge], between])

@@ -7,13 +7,11 @@ from itertools import islice, product
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import tomli_w
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from oamlink import scenarios
-from oamlink.channels.atmosphere.record import WeatherRecord, read_record, turbulence_keys
-from oamlink.channels.lenses import TELESCOPE_KEYS
+from oamlink.channels.atmosphere.record import WeatherRecord
 from oamlink.channels.settings import Optics, Port
 from oamlink.channels.settings.arrival import Arrival
 from oamlink.channels.settings.port_sets import Ports, in_link
@@ -31,14 +29,15 @@ from oamlink.designer.export_settings import ExportSettings
 from oamlink.designer.fab.settings import Fabrication
 from oamlink.designer.models.devices import check_device
 from oamlink.designer.settings import MetasurfaceSettings
-from oamlink.study.entries.kinds import idle_at_pupils, idle_in_entries, idle_in_ports
 from oamlink.study.entries.variant import Variant
-from oamlink.study.scenario.axes import MAX_POINTS, Axes, Axis, number_at, read_axes, resolve_axes
+from oamlink.study.scenario import idle
+from oamlink.study.scenario.axes import MAX_POINTS, Axes, Axis, read_axes
 from oamlink.study.scenario.choose import Choose, Goal
 from oamlink.study.scenario.design_use import settings_at_ends
 from oamlink.study.scenario.fit import Fit
 from oamlink.study.scenario.free_keys import FreeKey
 from oamlink.study.scenario.migration import FORMAT, migrated
+from oamlink.study.scenario.studies import STUDIES, check_studies
 from oamlink.transceiver.settings import BerSettings, Transceiver
 from oamlink.transceiver.settings.measured import Measured
 
@@ -46,34 +45,6 @@ FOLDER = Path(scenarios.__file__).parent
 PAPER_PORTS = tuple(
     {"charge": charge, "polarization": polarization, "angle": f"{degrees} deg"}
     for charge, polarization, degrees in ((1, "x", -10), (3, "x", -20), (2, "y", 10), (4, "y", 20))
-)
-_STUDIES = (
-    "sweep",
-    "arrival",
-    "candidates",
-    "fit",
-    "choose",
-    "goal",
-    "wdm",
-    "export",
-    "title",
-    "version",
-    "set_aside",
-    "torch_device",
-)
-_NOT_CHOSEN = ("measured", "seed", "path.realizations", "ber.availability")
-_OPTICS = (
-    "ports",
-    "receiver_ports",
-    "arrival",
-    "metasurface",
-    "fabrication",
-    "export",
-    "path",
-    "weather",
-    "mounting",
-    "measured.beams",
-    *TELESCOPE_KEYS,
 )
 
 
@@ -188,7 +159,7 @@ class Scenario(Optics):
         if (count := math.prod(map(len, axes.values()))) > MAX_POINTS:
             raise InputError(f"{count:,} points are over the limit of {MAX_POINTS:,}: use fewer")
         for key in axes:
-            if key.split(".")[0] in _STUDIES:
+            if key.split(".")[0] in STUDIES:
                 raise InputError(f"'{key}' does not describe the link: sweep another key")
         return axes
 
@@ -200,27 +171,7 @@ class Scenario(Optics):
         if "measured" in names and self.measured.has_coupling:
             raise InputError("'measured' names the coupling in [measured]: rename it in compare")
         self._fill_fiber_modes()
-        if WAVE_KEYS.issubset(self.sweep):
-            raise InputError(
-                "sweep: wavelength and frequency both say what the waves are: keep one"
-            )
-        if self.sweep:
-            try:
-                self.sweep.update(resolve_axes(self.sweep, self.alone, info, together=True))
-            except InputError as error:
-                raise InputError(f"sweep: {error}") from None
-        if self.candidates:
-            self._check_candidates(self.candidates, info)
-        if self.fit:
-            try:
-                self._check_fit(self.fit, info)
-            except InputError as error:
-                raise InputError(f"fit: {error}") from None
-        if self.choose or self.goal:
-            try:
-                self._check_choice(self.choose or Choose(), info)
-            except InputError as error:
-                raise InputError(f"choose: {error}") from None
+        check_studies(self, info)
         return self
 
     def _fill_fiber_modes(self) -> None:
@@ -230,46 +181,6 @@ class Scenario(Optics):
         for key in ("ports", "receiver_ports"):
             if ports := getattr(self, key):
                 vars(self)[key] = in_link(ports, profile, wavelength)
-
-    def _check_choice(self, choose: Choose, info: ValidationInfo) -> None:
-        if self.sweep or self.candidates or self.fit or not self.simulates_optics:
-            raise InputError(
-                "it finds one link: give compare, and no [sweep], [candidates] or [fit]. Those can "
-                "go into the chosen.toml that it writes"
-            )
-        self.entry(choose.variant)
-        for key in choose.keys:
-            if is_within(key, (*_STUDIES, *_NOT_CHOSEN)):
-                raise InputError(f"'{key}' is no part of a link's design: choose another key")
-        if choose.modes and self.receiver_ports:
-            raise InputError("`modes` chooses the receiver's too: leave out receiver_ports")
-        choose.resolve(self.alone, info)
-
-    def _check_fit(self, fit: Fit, info: ValidationInfo) -> None:
-        if self.sweep or self.candidates or not self.simulates_optics:
-            raise InputError("it fits one link: give compare, and no [sweep] or [candidates]")
-        self.entry(fit.variant)
-        for key in fit.ranges:
-            if is_within(key, (*_STUDIES, "measured")):
-                raise InputError(f"'{key}' does not describe the link: fit another key")
-        fit.resolve(self.alone, info)
-        for measurement in fit.measurements:
-            measurement.resolve(self.at({key: fit.ranges[key]["to"] for key in fit.ranges}), info)
-
-    def _check_candidates(self, candidates: Candidates, info: ValidationInfo) -> None:
-        if self.sweep or not self.simulates_optics:
-            raise InputError("[candidates] varies one simulated link: give compare, and no [sweep]")
-        ports = min(len(self.ports), len(self.received_ports))
-        if not 1 < len(candidates.crosstalk) == ports:
-            raise InputError(
-                f"candidates.crosstalk has {len(candidates.crosstalk)} values for "
-                f"{ports} ports: give one for each of two or more ports"
-            )
-        amounts = candidates.amounts
-        amounts.update(resolve_axes(amounts, self.alone, info, together=False))
-        for key, values in amounts.items():
-            if len(Axis.of(Scenario, key, values).numbers or ()) < 2:
-                raise InputError(f"candidates.amounts: give '{key}' two or more numeric values")
 
     @classmethod
     def load(cls, name: str | Path) -> Self:
@@ -338,8 +249,8 @@ class Scenario(Optics):
         changed = super().replace({"sweep": sweep or None, **fixed}, folder, needs_units)
         if "set_aside" in fixed:
             return changed
-        ignored = changed._ignored() if ignored_keys(islice(changed._links(), 1)) else {}
-        refused = self._refused() if ignored else {}
+        ignored = idle.ignored(changed) if ignored_keys(islice(idle.links_of(changed), 1)) else {}
+        refused = idle.refused(self) if ignored else {}
         aside = [key for key in ignored if key not in refused and not is_within(key, touched)]
         return changed.model_copy(update={"set_aside": tuple(aside) or None})
 
@@ -350,7 +261,7 @@ class Scenario(Optics):
     def settled(self, values: Mapping[str, Any]) -> Self:
         """The link `at` values that a search has picked, which may leave any key `set_aside`."""
         link = self.at(values)
-        return link.model_copy(update={"set_aside": tuple(link._ignored()) or None})
+        return link.model_copy(update={"set_aside": tuple(idle.ignored(link)) or None})
 
     @property
     def alone(self) -> Self:
@@ -385,30 +296,12 @@ class Scenario(Optics):
 
     def points(self) -> list[Self]:
         """The link at every combination of the swept values; the last key changes fastest."""
-        return list(self._points())
+        return list(self.each_point())
 
-    def _points(self) -> Iterator[Self]:
+    def each_point(self) -> Iterator[Self]:
+        """The same links, made one at a time."""
         for values in product(*self.sweep.values()):
             yield self.at(dict(zip(self.sweep, values, strict=True)))
-
-    def _links(self) -> Iterator[Self]:
-        """Every link that a run simulates."""
-        for point in self._points():
-            yield point
-            if point.weather and "cn2" in (record := read_record(point.weather)):
-                yield point.at(turbulence_keys(point.path, float(np.nanmin(record["cn2"]))))
-        if self.candidates:
-            for key, values in self.candidates.amounts.items():
-                yield from (self.at({key: value}) for value in values)
-        if self.fit:
-            within = {one.key: one.value(0.7) for one in self.free_keys}  # an end may be 0
-            yield self.at(within)
-            for one in self.fit.measurements:
-                added = one.added(self).items()
-                moved = {key: (number_at(self, key) or 0) + step for key, step in added}
-                yield self.at(moved | within | one.set)
-        if self.choose:
-            yield from map(self.at, self.choose.extremes())
 
     @property
     def simulates_optics(self) -> bool:
@@ -441,64 +334,12 @@ class Scenario(Optics):
 
     def check_keys(self) -> None:
         """Refuse a key that was given, and can act on no variant at any point of the run."""
-        for key, why in self._refused().items():
+        for key, why in idle.refused(self).items():
             raise no_effect(key, why)
-
-    def _refused(self) -> dict[str, str]:
-        varied = {*self.sweep, *(self.candidates.amounts if self.candidates else ())}
-        varied |= set(self.fit.ranges if self.fit else ())
-        varied |= set(self.choose.keys if self.choose else ())
-        excused = [key for key in self.set_aside or () if not is_within(key, varied)]
-        return {key: why for key, why in self._ignored().items() if key not in excused}
-
-    def _ignored(self) -> dict[str, str]:
-        ignored = ignored_keys(self._links())
-        if not self.has_band:
-            why = "no design with a design_wavelength is swept over wavelength"
-            ignored |= {f"wdm.{key}": why for key in self.wdm.given_values()}
-        if self.measured.grating and not self.fit:
-            ignored["measured.grating"] = "only [fit] reads test gratings"
-        if not self.sweep and self.arrival.was_given("every_point"):
-            ignored["arrival.every_point"] = "nothing is swept"
-        return ignored
 
     def idle_keys(self) -> Iterator[tuple[str, str]]:
         """The keys that this link's kinds of multiplexer, or its measured coupling, do not use."""
-        if self.transceiver.uses_waveforms and not self.ber.coded_bits:
-            yield "ber.engine", "waveforms are not counted with commpy"
-        if self.transceiver.is_direct and not self.ber.coded_bits:
-            yield "ber.engine", "commpy has no modem for direct detection"
-        given = self.measured.given_coupling
-        if self.path.duration is None and not (given and given.time_step):
-            yield "ber.launch", "bursts of errors need a link in time, with path.duration"
-        is_drawn = bool(given and given.h.ndim > 2)
-        if not self.simulates_optics:
-            for key in _OPTICS if is_drawn else (*_OPTICS, "ber.availability"):
-                yield key, "the coupling in [measured] replaces the optics unless compare is given"
-            return
-        surfaces = [(entry, *self.surfaces_of(entry)) for entry in self.compare]
-        near = [(entry, keys) for entry, keys, _ in surfaces]
-        far = [(entry.far_end, keys) for entry, _, keys in surfaces]
-        yield from idle_in_entries(near, far, self.metasurface)
-        yield from idle_at_pupils((self.telescope, self.receiver_telescope), self.path, near, far)
-        yield from idle_in_ports(
-            "ports", len(self.ports), near if self.receiver_ports else near + far
-        )
-        yield from idle_in_ports("receiver_ports", len(self.receiver_ports or ()), far)
-        for index in range(len(self.receiver_ports or ())):
-            yield f"receiver_ports.{index}.launch_offset", "the receiver launches nothing"
-        if self.path.fiber:
-            yield "arrival", "a fibre delivers only its own modes"
-            yield "weather", "the light is in a fibre"
-        if not (self.is_random or self.path.duration):
-            for key in ("arrival.snapshots", "arrival.averaged"):
-                yield key, "the path neither is random nor changes in time"
-        if not (self.fabrication.is_random or self.is_random):
-            for key in (
-                "path.realizations",
-                *([] if is_drawn or self.weather else ["ber.availability"]),
-            ):
-                yield key, "nothing in the link is random"
+        return idle.idle_keys(self)
 
     def surfaces_of(self, entry: Variant) -> tuple[MetasurfaceSettings, MetasurfaceSettings]:
         """The `[metasurface]` keys that hold for an entry's transmitter, and for its receiver."""

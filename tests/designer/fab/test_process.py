@@ -188,6 +188,7 @@ def loss_of(changes):
     return oamlink.Link(Scenario().replace(LINK).replace(changes), workers=1).loss_db().max()
 
 
+@pytest.mark.slow
 def test_compensation_wins_back_what_a_process_takes_and_draws_other_sizes(tmp_path):
     process = {"size_table": TABLE, "size_bias": "-45 nm", "height_bias": "9 nm"}
     cell = SMALL_CELL.replace({"atom.max_size": 520 * NM})
@@ -215,6 +216,7 @@ def test_a_design_that_knew_no_process_cannot_compensate_one(tmp_path):
         loss_of(stored | {"fabrication.compensate": True})
 
 
+@pytest.mark.slow
 def test_a_stored_design_is_judged_on_another_cell_or_on_its_library(tmp_path):
     scenario = Scenario().replace(LINK).replace({"metasurface.cell": SMALL_CELL})
     keys = scenario.metasurface, scenario.ports, scenario.optics

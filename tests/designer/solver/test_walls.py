@@ -97,9 +97,28 @@ def test_walls_that_are_nearly_upright_give_the_upright_atom(shape):
     assert first == pytest.approx(second, abs=2e-3)
 
 
-@pytest.mark.parametrize("shape", ATOMS)
-def test_the_flow_carries_a_section_to_the_next(shape):
+@pytest.mark.parametrize("shape", ["rectangle", "cross"])
+def test_corners_that_are_nearly_sharp_give_the_sharp_atom(shape):
+    sharp, sizes = sloped(shape, 85)
+    nearly = sharp.replace({"atom.corner_radius": "3 nm"})
+    first, second = (solve(cell, wavelength=AT, **sizes).jones for cell in (sharp, nearly))
+    assert first == pytest.approx(second, abs=0.01)
+
+
+def distances(points, ring):
+    edges = np.roll(ring, -1) - ring
+    starts, edges = ring[edges != 0], edges[edges != 0]
+    along = np.clip(((points[:, None] - starts) / edges).real, 0, 1)
+    return np.abs(points[:, None] - starts - along * edges).min(axis=1)
+
+
+@pytest.mark.parametrize(
+    ("shape", "corner"),
+    [(shape, 0) for shape in ATOMS] + [(s, 15) for s in ("rectangle", "cross", "i-beam", "frame")],
+)
+def test_the_flow_carries_a_section_to_the_next(shape, corner):
     cell, sizes = sloped(shape, 90)
+    cell = cell.replace({"atom.corner_radius": corner * NM}) if corner else cell
     outline, step = cell.tiling.shape, 20 * NM
     atom = outline.atoms(**sizes)
     flow = Flow.of(outline, tuple(atom[:-1]), 1.0)
@@ -109,7 +128,9 @@ def test_the_flow_carries_a_section_to_the_next(shape):
     )
     for ring, wanted in zip(before, after, strict=True):
         points = (ring[:, None] + (np.roll(ring, -1) - ring)[:, None] * np.arange(8) / 8).ravel()
-        gained = area_of(points + step * flow.at(points)[0]) - area_of(ring)
+        carried = points + step * flow.at(points)[0]
+        assert distances(carried, wanted).max() < 0.15 * step
+        gained = area_of(carried) - area_of(ring)
         assert gained == pytest.approx(area_of(wanted) - area_of(ring), rel=0.01, abs=0)
 
 
