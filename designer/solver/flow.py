@@ -16,7 +16,7 @@ _POINTS = 96  # about so many along an outline, shared by length, and at least o
 _EXACT = 1e-4  # of a speed of 1
 # Beside a miss of the speed along a normal: the weights of a point's slip along its edge, which
 # leaves the outline as it is, and of the strain inside, which must not fold the atom over.
-_SLIP, _STRAIN = 0.03, 0.01
+_SLIP, _STRAIN = 0.03, 0.005
 
 
 @dataclass(frozen=True, eq=False)

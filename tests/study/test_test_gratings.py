@@ -37,6 +37,7 @@ def bench(tmp_path, text, **keys):
     return Bench.of(scenario, SERIAL)
 
 
+@pytest.mark.slow
 def test_spectra_give_the_process_and_the_range_of_the_link(tmp_path):
     power = np.abs(solve(MADE, 388 * NM, 308 * NM, wavelength=BAND).jones[:, [0, 1], [0, 1]]) ** 2
     power *= 0.9 * 10 ** (np.random.default_rng(0).normal(0, 0.01, power.shape) / 10)

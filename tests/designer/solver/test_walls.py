@@ -129,7 +129,7 @@ def test_the_flow_carries_a_section_to_the_next(shape, corner):
     for ring, wanted in zip(before, after, strict=True):
         points = (ring[:, None] + (np.roll(ring, -1) - ring)[:, None] * np.arange(8) / 8).ravel()
         carried = points + step * flow.at(points)[0]
-        assert distances(carried, wanted).max() < 0.15 * step
+        assert distances(carried, wanted).max() < 0.1 * step
         gained = area_of(carried) - area_of(ring)
         assert gained == pytest.approx(area_of(wanted) - area_of(ring), rel=0.01, abs=0)
 
