@@ -35,6 +35,7 @@ def test_our_own_layout_gives_the_link_of_its_design(tmp_path, cell, states, nam
     assert link_of(ports, **entry).loss_db() == pytest.approx(expected.loss_db(), abs=0.1)
 
 
+@pytest.mark.slow
 def test_a_layout_is_judged_by_full_wave_with_a_process_through_to_ber(tmp_path):
     ports = [{"charge": 1, "angle": "-14 deg"}, {"charge": 2, "angle": "14 deg"}]
     scenario, _ = exported(tmp_path, ports)
@@ -47,7 +48,7 @@ def test_a_layout_is_judged_by_full_wave_with_a_process_through_to_ber(tmp_path)
     oamlink.write(result, tmp_path / "out")
 
 
-@pytest.mark.parametrize("cell", ["gold", "silicon"])
+@pytest.mark.parametrize("cell", [pytest.param("gold", marks=pytest.mark.slow), "silicon"])
 def test_several_layers_are_surfaces_in_their_assembly(tmp_path, cell):
     keys = {"cell": cell, "planes": 2, "levels": None, "model": "local", "optimize": {"steps": 2}}
     keys |= {"waist": "8 um", "atoms": 64}

@@ -16,7 +16,7 @@ _SPARE_DEGREES = 6  # fitted beyond those that are kept, so that the kept ones c
 
 
 class Box:
-    """Orthonormal Legendre polynomials of degrees below `order`, on a square of this `size`.
+    """Orthonormal Legendre polynomials of degrees below `order`, on a rectangle of these `sides`.
 
     A vector field on it has the coefficients `[x degree, y degree, component, level]`, where a
     level is one of the cell solver's functions of height. As in that solver, each polynomial
@@ -26,24 +26,27 @@ class Box:
     signs that the mirrors x -> -x and y -> -y give to them.
     """
 
-    def __init__(self, size: float, order: int, levels: int) -> None:
-        self.size, self.order, self.levels = size, order, levels
+    def __init__(self, sides: Real, order: int, levels: int) -> None:
+        self.sides, self.order, self.levels = sides, order, levels
         a, b, component, _ = np.indices((order, order, 3, levels)).reshape(4, -1)
         signs = (-1) ** np.stack([a + (component == 0), b + (component == 1)], axis=1)
         self.count, self.parities = len(signs), np.array(list(product((1, -1), repeat=2)))
         self.sectors = [np.flatnonzero((signs == pair).all(axis=1)) for pair in self.parities]
 
-    def spectra(self, k: Real) -> Real:
-        """The transforms `[k, degree]` along either axis."""
-        distinct, place = np.unique(k, return_inverse=True)
-        return spectrum(self.order - 1, distinct, self.size)[place]
+    def spectra(self, kx: Real, ky: Real) -> list[Real]:
+        """The transforms `[k, degree]` along x, and those along y."""
+        found = []
+        for k, side in zip((kx, ky), self.sides, strict=True):
+            distinct, place = np.unique(k, return_inverse=True)
+            found.append(spectrum(self.order - 1, distinct, side)[place])
+        return found
 
     def project(self, unknowns: Unknowns, turn: float = 0.0) -> Matrix:
         """The coefficients `[unknown, coefficient]` of an atom's unknowns, turned by `turn`."""
-        (k, fit), back = self._fit, np.exp(-1j * np.array(unknowns.angle + turn))
-        sections = unknowns.sections((k[:, None] + 1j * k).ravel() * back)
-        along_x = fit @ sections.reshape(len(sections), len(k), -1)
-        planar = fit @ along_x.reshape(len(sections), self.order, len(k), -1)
+        ((kx, fit_x), (ky, fit_y)), back = self._fits, np.exp(-1j * np.array(unknowns.angle + turn))
+        sections = unknowns.sections((kx[:, None] + 1j * ky).ravel() * back)
+        along_x = fit_x @ sections.reshape(len(sections), len(kx), -1)
+        planar = fit_y @ along_x.reshape(len(sections), self.order, len(ky), -1)
         planar = planar.reshape(len(sections), self.order**2, *sections.shape[2:])
         return unknowns.spread(turned_axes(back) @ planar).reshape(self.count, -1).T
 
@@ -63,12 +66,11 @@ class Box:
             radial(np.hypot(kx[i], ky[j]), CPU) * single(weights[i, j], CPU)[:, None, None, None]
         )
         kernel[i, j] = cartesian(parts, kx[i], ky[j])
-        found = []
+        found, spectra = [], self.spectra(kx, ky)
         for offset in offsets:
             x, y = (
                 single(np.einsum("ka,kb,k->abk", s, s, np.exp(1j * k * shift)), CPU).flatten(0, 1)
-                for k, shift in ((kx, offset.real), (ky, offset.imag))
-                for s in [self.spectra(k)]
+                for s, k, shift in zip(spectra, (kx, ky), (offset.real, offset.imag), strict=True)
             )
             total = y @ (x @ kernel.view(len(kx), -1)).view(len(x), len(ky), -1)
             total = total.view(*[self.order] * 4, rows, rows).permute(0, 2, 4, 1, 3, 5)
@@ -76,8 +78,11 @@ class Box:
         return np.array(found)
 
     @cached_property
-    def _fit(self) -> tuple[Real, Matrix]:
-        """Where an atom's transform is sampled, and the coefficients `[degree, k]` from there."""
+    def _fits(self) -> list[tuple[Real, Matrix]]:
+        """For each axis: where a transform is sampled, and the coefficients `[degree, k]` of it."""
         count = self.order + _SPARE_DEGREES
-        k = 1.5 * self.order / self.size * np.cos(np.pi * (np.arange(count) + 0.5) / count)
-        return k, np.linalg.inv(spectrum(count - 1, k, self.size))[: self.order]
+        turns = 1.5 * self.order * np.cos(np.pi * (np.arange(count) + 0.5) / count)
+        return [
+            (turns / side, np.linalg.inv(spectrum(count - 1, turns / side, side))[: self.order])
+            for side in self.sides
+        ]

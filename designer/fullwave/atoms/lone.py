@@ -59,7 +59,7 @@ class LoneAtoms:
 
     def _own(self, band: Band) -> Complex:
         """The field that a band carries from the box to itself, which needs no neighbours."""
-        coarse = Band(band.radial, band.low, band.high, band.reach / 2 + self.box.size / 4)
+        coarse = Band(band.radial, band.low, band.high, band.reach / 2 + self.box.sides.max() / 4)
         k = coarse.nodes
         weights = band.holds(np.hypot(k[:, None], k)) * (coarse.step / math.pi) ** 2
         return self._symmetric(self.box.summed(band.radial, k, k, weights)[0])

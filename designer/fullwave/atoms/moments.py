@@ -84,7 +84,7 @@ class Moments:
         return np.linalg.solve(np.eye(self.count) - 1j * found @ self.own.imag, found)
 
     def _real_spectra(self, kx: Real, ky: Real, device: torch.device) -> Tensor:
-        x, y = (single(self.box.spectra(k), device) for k in (kx, ky))
+        x, y = (single(along, device) for along in self.box.spectra(kx, ky))
         real = (x[:, :, None] * y[:, None]).flatten(1) @ single(self._table, device)
         return real.view(len(kx), -1, self.count)
 
@@ -132,7 +132,7 @@ def _plane_waves(kernel: GreenKernel, box: Box) -> Complex:
     found = []
     for side, index in kernel.indices.items():
         k = np.outer(index * kernel.k0 * sines, np.exp(1j * angles)).ravel()
-        x, y = box.spectra(k.real), box.spectra(k.imag)
+        x, y = box.spectra(k.real, k.imag)
         fields = np.einsum("ka,kb,kpr->abrkp", x, y, kernel.incident(k.real, k.imag, side)[0])
         found.append(fields.reshape(box.count, -1))
     return np.hstack(found)

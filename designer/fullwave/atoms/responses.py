@@ -29,12 +29,16 @@ def moments_for(
     kernel, tiling = GreenKernel(cell, wavelength), cell.tiling
     both = np.concatenate([atoms, solved_twins(tiling, atoms)[0]])
     outlines = tiling.shape.polygons(tiling.widest(both)) / kernel.period
-    size = 2 * float(np.abs([outlines.real, outlines.imag]).max())
-    gap = max(float(tiling.gap(atoms).min()) / kernel.period, accuracy.least_gap)
+    # The box has the shape of the lattice's cell. One that reached into a neighbour would need far
+    # more polynomials, since the field there is not smooth.
+    cell_sides = np.array([1, 1 if kernel.row_step.real else kernel.row_step.imag])
+    reaches = np.array([np.abs(outlines.real).max(), np.abs(outlines.imag).max()])
+    sides = 2 * (reaches / cell_sides).max() * cell_sides
+    gap = max(float(tiling.gap(atoms).min()) / kernel.period, accuracy.least_gap * cell_sides.min())
     samples = _samples(tiling.shape, atoms, np.ones(len(atoms)) if uses is None else uses)
     with one_blas_thread():
-        box = Box(size, accuracy.order, kernel.levels)
-        return Moments(RadialBands(kernel, size, gap), box, samples, accuracy)
+        box = Box(sides, accuracy.order, kernel.levels)
+        return Moments(RadialBands(kernel, sides.max(), gap), box, samples, accuracy)
 
 
 def _samples(shape: Shape, atoms: Geometry, uses: Real) -> Geometry:
