@@ -10,13 +10,12 @@ from collections.abc import Iterator
 import numpy as np
 
 import oamlink
+from oamlink.channels.field import Floats
 from oamlink.scenarios.real import Row
 
-DRAWS = 40
 
-
-def rows() -> Iterator[Row]:
-    """The scintillation is that of points of the receiver's pupil."""
+def rows(draws: int = 4) -> Iterator[Row]:
+    """The scintillation is that of points of the receiver's pupil. A draw takes 40 s."""
     scenario = oamlink.Scenario(
         compare=["modes"],
         ports=[{"charge": 0}],
@@ -26,14 +25,17 @@ def rows() -> Iterator[Row]:
             "distance": "53.42 km",
             "r0": "4 cm",
             "r0_wavelength": "1550 nm",
-            "realizations": DRAWS,
+            "realizations": draws,
         },
     )
     link = oamlink.Link(scenario, workers=1)
-    fields = [link.fields(after="path", realization=number) for number in range(DRAWS)]
-    in_pupil = np.hypot(fields[0].grid.x, fields[0].grid.y) < 0.175
-    intensity = np.array([(np.abs(one.values[0]) ** 2).sum(axis=0)[in_pupil] for one in fields])
+    intensity = np.array([_in_pupil(link.fields("path", number)) for number in range(draws)])
     yield Row("scintillation index", "1 to 4", intensity.var() / intensity.mean() ** 2)
     corrected = link.replace({"path.correction": "zernike", "path.zernike_modes": 66})
     before, after = (np.median(np.abs(one.h())) for one in (link, corrected))
     yield Row("median gain of adaptive optics (dB)", "about 27", 20 * np.log10(after / before))
+
+
+def _in_pupil(light: oamlink.Field) -> Floats:
+    is_inside = np.hypot(light.grid.x, light.grid.y) < 0.175
+    return np.asarray((np.abs(light.values[0]) ** 2).sum(axis=0)[is_inside])

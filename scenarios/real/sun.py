@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from oamlink.channels.field import Floats
 from oamlink.designer import Cell, Grating, solve_grating
 from oamlink.scenarios.real import Row
 
@@ -16,8 +17,8 @@ LENGTHS = 1e-9 * np.repeat([40, 106, 128, 150, 260], 2)  # along y, as the light
 GOLDS = ("Johnson", "Olmon-ev", "McPeak", "Rakic-LD")
 
 
-def reflected(gold: str = GOLDS[0], incidence: float = 0.0) -> Grating:
-    """The array's orders, with one page of the database for all its gold."""
+def reflected(gold: str = GOLDS[0], incidence: float = 0.0, lengths: Floats = LENGTHS) -> Grating:
+    """The orders of a row of rods, with one page of the database for all its gold."""
     metal = {"material": f"Au/{gold}"}
     cell = Cell(
         period=(120e-9, 300e-9),
@@ -25,7 +26,7 @@ def reflected(gold: str = GOLDS[0], incidence: float = 0.0) -> Grating:
         atom=metal | {"height": 30e-9, "min_size": 40e-9, "max_size": 260e-9},
         layers=[{"material": {"n": 1.3755}, "thickness": 50e-9}, metal],
     )
-    return solve_grating(cell, 90e-9, LENGTHS, wavelength=WAVELENGTH, incidence=incidence)
+    return solve_grating(cell, 90e-9, lengths, wavelength=WAVELENGTH, incidence=incidence)
 
 
 def rows() -> Iterator[Row]:
