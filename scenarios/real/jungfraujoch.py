@@ -1,8 +1,7 @@
 """The 53 km from the Jungfraujoch to Zimmerwald (Horst et al. 2023, at second hand).
 
-The Fried parameter of about 4 cm is theirs, and the mirror's gain is from ETH Zurich's press
-release. It is assumed that the first holds at 1550 nm, that the turbulence is even along the path,
-and that the mirror's 97 actuators correct 66 modes perfectly. Both apertures are assumed too.
+The Fried parameter of about 4 cm is theirs. It is assumed that it holds at 1550 nm, and that the
+turbulence is even along the path. Both apertures are assumed too.
 """
 
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from oamlink.scenarios.real import Row
 
 
 def rows(draws: int = 4) -> Iterator[Row]:
-    """The scintillation is that of points of the receiver's pupil. A draw takes 40 s."""
+    """The scintillation is that of points of the receiver's pupil. A draw takes 25 s."""
     scenario = oamlink.Scenario(
         compare=["modes"],
         ports=[{"charge": 0}],
@@ -31,9 +30,6 @@ def rows(draws: int = 4) -> Iterator[Row]:
     link = oamlink.Link(scenario, workers=1)
     intensity = np.array([_in_pupil(link.fields("path", number)) for number in range(draws)])
     yield Row("scintillation index", "1 to 4", intensity.var() / intensity.mean() ** 2)
-    corrected = link.replace({"path.correction": "zernike", "path.zernike_modes": 66})
-    before, after = (np.median(np.abs(one.h())) for one in (link, corrected))
-    yield Row("median gain of adaptive optics (dB)", "about 27", 20 * np.log10(after / before))
 
 
 def _in_pupil(light: oamlink.Field) -> Floats:

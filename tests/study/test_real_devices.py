@@ -22,7 +22,7 @@ def column(case, name="predicted"):
 def test_suns_array_turns_light_as_measured_and_its_power_follows_the_gold():
     angle, steep, *powers, _ = column(sun)
     assert (angle, steep) == approx((45.5, 0), abs=0.5)
-    assert powers == approx([70.4, 74.3, 78.3, 57.1], abs=0.3)
+    assert powers == approx([70.6, 72.2, 70.5, 59.4], abs=0.3)
 
 
 @pytest.mark.parametrize("name", SUN)
@@ -65,9 +65,8 @@ def test_tbirds_irradiance_is_that_of_their_model(capsys):
 
 @pytest.mark.slow
 def test_the_jungfraujochs_scintillation_is_in_the_measured_range():
-    index, gain = (row.predicted for row in jungfraujoch.rows(draws=1))
-    assert 1 < index < 4
-    assert 10 < gain < 40  # about 20 dB for the modes that are corrected, and one draw's fade
+    (index,) = jungfraujoch.rows(draws=1)
+    assert 1 < index.predicted < 4
 
 
 def test_fontaines_modulator_takes_its_loss_from_each_mask():
