@@ -25,6 +25,7 @@ def figures_db(masks, faults):
     return np.array(hidden.worst_figures_db(hidden.converter_h(hidden.converted(masks, faults))))
 
 
+@pytest.mark.slow
 def test_the_command_brings_hcipys_converter_back_to_its_design(command):
     masks, keys = pictures(BENCH.compare[0].mask), list(hidden.CONVERTER_FAULTS)
     faults = {keys[3]: 6e-6, keys[9]: -6e-4}  # a shift and a gap

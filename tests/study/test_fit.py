@@ -63,6 +63,7 @@ def test_a_run_writes_the_values_and_a_scenario_that_gives_the_fitted_link(tmp_p
     assert result["fit_loss_gain_db"].item() == pytest.approx(built[0] - mended[0], abs=0.01)
 
 
+@pytest.mark.slow
 def test_powers_lose_a_sign_and_the_advised_measurement_brings_it_back():
     rng = np.random.default_rng(0)
     known, truth = {"path.offset": 5e-4}, {"path.tilt": -4e-5, hidden.ASTIGMATISM: 1e-7}

@@ -76,6 +76,7 @@ def test_a_surface_that_imports_a_constant_follows_it(set_amplitude):
     assert losses[1] - losses[0] == approx(-40 * np.log10(0.5), abs=1e-3)  # one at each end
 
 
+@pytest.mark.slow
 def test_workers_of_an_earlier_run_do_not_keep_a_users_code(set_amplitude):
     for value in (1.0, 0.5):
         set_amplitude(value)

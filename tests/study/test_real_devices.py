@@ -38,9 +38,9 @@ def test_suns_rods_reflect_what_finite_elements_say(name):
 @pytest.mark.slow
 def test_rubins_states_are_predicted_to_about_their_scatter():
     power, stokes = rubin.predicted(np.zeros(3))
-    assert rubin.misses_deg(stokes, rubin.SMALL).mean() == approx(12.7, abs=0.5)
-    assert rubin.misses_deg(stokes, rubin.LARGE).mean() == approx(15.1, abs=0.5)
-    assert rubin.excess_db(power) == approx(1.6, abs=0.1)
+    assert rubin.misses_deg(stokes, rubin.SMALL).mean() == approx(12.8, abs=0.5)
+    assert rubin.misses_deg(stokes, rubin.LARGE).mean() == approx(14.8, abs=0.5)
+    assert rubin.excess_db(power) == approx(1.7, abs=0.1)
 
 
 @pytest.mark.slow

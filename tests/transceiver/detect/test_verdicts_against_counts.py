@@ -45,6 +45,7 @@ transceivers = st.builds(
 
 @settings(max_examples=8)
 @given(transceivers, st.sampled_from([0.02, 0.1]), st.sampled_from([0, 5]), st.integers(0, 9))
+@pytest.mark.slow
 def test_counting_at_the_stated_power_agrees_with_the_verdict(transceiver, level, offset, seed):
     h, ber = mixed(level, seed=seed), BerSettings(power=ONE_POWER, bits=20_000, threshold=1e-2)
     result = detect(h, transceiver, ber, seed, [0, offset], pictures=False)
