@@ -8,6 +8,7 @@ import pytest
 
 from oamlink import Scenario, load_result
 from oamlink.core.cache import fingerprint
+from oamlink.study.scenario import idle
 
 STORED = Path(__file__).parents[1] / "stored"
 HEADING = {"version": 1, "title": "x", "seed": 1}
@@ -62,4 +63,4 @@ def test_values_that_are_no_longer_defaults_are_kept_and_not_refused():
     data["measured"] = {"crosstalk": ["-20 dB", "-20 dB"]}
     scenario = Scenario.from_dict(data)
     assert (scenario.path.attenuation, scenario.metasurface.optimize.purity) == (0, 0.95)
-    assert {"path.attenuation", "metasurface.optimize.purity"}.isdisjoint(scenario._refused())
+    assert {"path.attenuation", "metasurface.optimize.purity"}.isdisjoint(idle.refused(scenario))

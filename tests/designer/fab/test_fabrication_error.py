@@ -132,7 +132,9 @@ def test_no_errors_and_no_atoms_change_nothing(toy, paper_ports):
 )
 def test_impossible_errors_are_refused_by_name(toy, cell, errors, message):
     with pytest.raises(InputError, match=message):
-        check_fabrication(toy if cell == "toy" else open_cell(cell), Fabrication(**errors))
+        check_fabrication(
+            toy if cell == "toy" else open_cell(cell), Fabrication(**errors), WAVELENGTH
+        )
 
 
 def test_errors_that_leave_the_model_are_refused(toy, gold):
@@ -148,13 +150,13 @@ def test_corners_come_out_rounded_unless_they_were_drawn_rounder(gold):
     assert jones == pytest.approx(solve(rounded, 300e-9, 200e-9, 0, WAVELENGTH).jones, abs=1e-4)
     assert abs(jones - solve(gold.cell, 300e-9, 200e-9, 0, WAVELENGTH).jones).max() > 0.03
     with pytest.raises(InputError, match="no sharper"):
-        check_fabrication(open_cell(rounded), Fabrication(corner_radius=30e-9))
+        check_fabrication(open_cell(rounded), Fabrication(corner_radius=30e-9), WAVELENGTH)
 
 
 @pytest.mark.parametrize("errors", [{"corner_radius": 9e-9}, {"angle_sigma": 0.1}])
 def test_round_posts_have_no_corners_and_no_angle(errors):
     with pytest.raises(InputError, match=next(iter(errors))):
-        check_fabrication(open_cell("clad-posts"), Fabrication(**errors))
+        check_fabrication(open_cell("clad-posts"), Fabrication(**errors), WAVELENGTH)
 
 
 def test_a_round_post_has_one_error_of_size_and_stays_round():
