@@ -82,7 +82,7 @@ def layouts(folder: Path) -> Iterator[Case]:
     ):
         top.add(gdstk.rectangle(-0.2 - 0.07j, 0.2 + 0.07j).rotate(angle).translate(complex(site)))
     flat.write_gds(folder / "flat, each atom turned.gds")
-    for path in sorted(folder.iterdir()):
+    for path in sorted(folder.glob("[!.]*")):
         yield Case(
             f"reading {path.name}",
             "a million atoms",

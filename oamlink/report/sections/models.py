@@ -28,8 +28,8 @@ def tables(result: xr.Dataset) -> list[ReportTable]:
         (
             "The two models side by side",
             _side_by_side,
-            "For the aligned, steady link, made as drawn. The local model takes each atom to "
-            "stand in its own array; the full-wave solve couples it to all the others.",
+            "For the aligned, steady link, with no random errors. The local model takes each "
+            "atom to stand in its own array; the full-wave solve couples it to all the others.",
         ),
         (
             "Where the transmitter's power goes, by full wave (%)",

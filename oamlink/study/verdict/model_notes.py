@@ -47,8 +47,8 @@ def _side_by_side(one: xr.Dataset, where: str) -> str:
     has_crosstalk = bool(np.isfinite(one["model_crosstalk_db"]).any())
     figures = "loss and crosstalk are" if has_crosstalk else "loss is"
     return (
-        f" On the aligned link{where}, made as drawn, the worst {figures} {worst('full-wave')} by "
-        f"full wave, against {worst('local')} by the local model."
+        f" On the aligned link{where}, with no random errors, the worst {figures} "
+        f"{worst('full-wave')} by full wave, against {worst('local')} by the local model."
     )
 
 
