@@ -114,9 +114,8 @@ def _plain_rows(path: Path) -> _Rows | None:
     for title, values in frame.items():
         codes[title] = values.cat.codes.to_numpy()
         lines = np.unique(codes[title], return_index=True)[1] + 2 + skipped
-        columns.append(
-            Column(str(path), title.strip(), values.cat.categories.tolist(), lines.tolist())
-        )
+        texts = list(map(str, values.cat.categories))  # pandas may have made numbers of them
+        columns.append(Column(str(path), title.strip(), texts, lines.tolist()))
     table = Table(str(path), tuple(columns), (first.lstrip("# "),) * skipped)
     x = table.find("x")
     is_plain = isinstance(frame.index, pd.RangeIndex) and x and all(map(is_number, x.cells))

@@ -366,3 +366,14 @@ def test_the_rules_allow_for_the_grid():
     gap = check_rules(surface, 0, 0).gap
     with pytest.raises(InputError, match="finer grid"):
         check_rules(surface, 0, gap - 1e-9, grid=5e-9)
+
+
+def test_a_table_of_megabytes_is_read_as_a_small_one_is(tmp_path):
+    rows, columns = np.indices((240, 240)).reshape(2, -1)
+    lengths = np.random.default_rng(0).integers(120, 400, len(rows)) + 0.5
+    table = np.column_stack([0.65 * columns, 0.65 * rows, lengths, 0 * rows + 150])
+    header = "x (um),y (um),length (nm),width (nm)"
+    np.savetxt(path := tmp_path / "large.csv", table, "%.3f", ",", header=header, comments="")
+    assert path.stat().st_size > 2**20
+    atoms = read_layout(path, "gold").atoms
+    assert atoms.shapes[atoms.index.ravel(), 0] == pytest.approx(1e-9 * lengths, abs=1e-12)
