@@ -1,6 +1,6 @@
 """The built-in optimised scenarios at full length, against the figures that the manual gives.
 
-From an empty cache this takes about an hour on two cores, half of it for `sixteen` by full wave.
+From an empty cache this takes hours on two cores, mostly for silicon by full wave.
 """
 
 import math
@@ -22,6 +22,12 @@ OPTIMIZED = {
     "optimized": (8.58, -66.0, 0.961),
     "multiplane": (3.52, -53.0, 0.955),
     "sixteen": (2.81, -39.0, 0.961),
+}
+# The worst loss and crosstalk over the band. The samples of `ninety-made` would take hours.
+MADE = {
+    ("multiplane-made", "full-wave"): (4.95, -52.0),
+    ("sixteen-made", "sampled"): (3.52, -34.0),
+    ("ninety-made", "local"): (7.11, -22.0),
 }
 TOLERANCES = {"multiplane": {"spacing": 1.4e-6, "tilt": 1.8e-3, "decenter": 1.0e-6}}
 UNFOLDED = {"metasurface.optimize.assembly": "unfolded", "metasurface.model": "local"}
@@ -57,6 +63,14 @@ def optimized_figures(name: str) -> Iterator[Figure]:
         yield Figure.near(f"{name}: tolerance of {error} (SI)", found, size, 0.1 * size)
     least = result["purity"].sel(variant="optimized").min().item()
     yield Figure.near(f"{name}: purity", least, purity, PURITY)
+
+
+def made_figures() -> Iterator[Figure]:
+    for (name, model), (loss, crosstalk) in MADE.items():
+        result = oamlink.run(oamlink.Scenario.load(name).replace({"metasurface.model": model}))
+        found, leak = (result[key].max().item() for key in ("loss_db", "crosstalk_db"))
+        yield Figure.near(f"{name}: loss (dB)", found, loss, LOSS_DB)
+        yield Figure.near(f"{name}: crosstalk (dB)", leak, crosstalk, CROSSTALK_DB)
 
 
 def robust_figures() -> Iterator[Figure]:
@@ -120,6 +134,7 @@ def many_modes_figures() -> Iterator[Figure]:
 def cases() -> Iterator[Figure]:
     for name in OPTIMIZED:
         yield from optimized_figures(name)
+    yield from made_figures()
     yield from misfolded_figures()
     yield from spin_figures()
     yield from many_modes_figures()

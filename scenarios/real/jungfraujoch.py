@@ -12,9 +12,11 @@ import oamlink
 from oamlink.channels.field import Floats
 from oamlink.scenarios.real import Row
 
+DRAWS = 4  # each takes 25 s
 
-def rows(draws: int = 4) -> Iterator[Row]:
-    """The scintillation is that of points of the receiver's pupil. A draw takes 25 s."""
+
+def rows() -> Iterator[Row]:
+    """The scintillation is that of points of the receiver's pupil."""
     scenario = oamlink.Scenario(
         compare=["modes"],
         ports=[{"charge": 0}],
@@ -24,11 +26,11 @@ def rows(draws: int = 4) -> Iterator[Row]:
             "distance": "53.42 km",
             "r0": "4 cm",
             "r0_wavelength": "1550 nm",
-            "realizations": draws,
+            "realizations": DRAWS,
         },
     )
     link = oamlink.Link(scenario, workers=1)
-    intensity = np.array([_in_pupil(link.fields("path", number)) for number in range(draws)])
+    intensity = np.array([_in_pupil(link.fields("path", number)) for number in range(DRAWS)])
     yield Row("scintillation index", "1 to 4", intensity.var() / intensity.mean() ** 2)
 
 

@@ -65,8 +65,8 @@ def test_tbirds_irradiance_is_that_of_their_model(capsys):
 
 @pytest.mark.slow
 def test_the_jungfraujochs_scintillation_is_in_the_measured_range():
-    (index,) = jungfraujoch.rows(draws=1)
-    assert 1 < index.predicted < 4
+    (index,) = column(jungfraujoch)
+    assert 1 < index < 4
 
 
 def test_fontaines_modulator_takes_its_loss_from_each_mask():

@@ -36,6 +36,7 @@ _NOT_OF_ASSEMBLY = (
     if key == "spacing" or key not in ASSEMBLY_KEYS
 )
 _AS_DESIGNED = 0.98  # the overlap of a fibre's usual light with the best, over which it stays
+_IN_PLANE = 0.1  # of the beam's divergence: an order that far from the plane loses under 1% in it
 
 
 class LayoutEntry(Entry):
@@ -111,13 +112,16 @@ class LayoutEntry(Entry):
         device = replace(surface, ports=ports).multiplexer(wavelength)
         if surface.planes == 1:
             device = feeding.with_order_angles(device, given, wavelength)
+        divergence = wavelength / (math.pi * surface.waist)
         for number, port in enumerate(device.ports):
-            if port.angle_y:
+            if abs(port.sine_y) > _IN_PLANE * divergence:
                 raise InputError(
                     f"port {number} would meet '{request.variant.name}' out of the x-z plane, in "
                     'which atoms are judged: give the entry `turn = "90 deg"`, or another that '
                     f"lays its orders along x. This one lies at {_azimuth(port):.4g} deg from x"
                 )
+        in_plane = tuple(port.model_copy(update={"angle_y": None}) for port in device.ports)
+        device = replace(device, ports=in_plane)
         usual = with_inputs(device.ports, surface.planes)
         best = feeding.with_best_inputs(device, wavelength).ports
         fed = (
