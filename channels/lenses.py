@@ -39,7 +39,8 @@ def aperture_modes(first: float, second: float, wavelength: float, distance: flo
     """
     if not distance:
         return math.inf
-    return (math.pi * first * second / (4 * wavelength * distance)) ** 2
+    across = math.pi * first * second / (4 * wavelength) / distance
+    return across * across  # which goes to infinity where a power would raise an error
 
 
 def aperture_transmissions(aperture_modes: float) -> list[NDArray[np.float64]]:

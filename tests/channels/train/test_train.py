@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pytest import approx
 from scipy import ndimage
@@ -214,6 +214,7 @@ def test_a_finer_grid_moves_no_loss_even_with_a_bright_rim(paper, coupling, dist
 
 @settings(max_examples=12, deadline=None, derandomize=True)
 @given(st.integers(0, 2**32), st.floats(0, 3), st.floats(-1, 1), st.floats(-180, 180))
+@example(0, 1e-271, 0.0, 0.0)
 def test_no_passive_surface_gives_gain(seed, distance, offset, roll):
     rng = np.random.default_rng(seed)
     grid = Grid(48, 0.8e-6)
