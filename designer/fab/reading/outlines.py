@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from oamlink.designer.cell.geometry import Points, area_of
+from oamlink.designer.cell.geometry import Points, Real, area_of
 
 Index = NDArray[np.intp]
 _AT_ONCE = 2**19  # vertices
@@ -71,6 +71,12 @@ def pairs_of(points: Points) -> NDArray[np.float64]:
     return np.stack([points.real, points.imag], axis=-1)
 
 
+def triangles_of(polygons: Points) -> tuple[Real, Points, Points]:
+    """The area of the triangle from the origin to each edge, and that edge's ends."""
+    after = np.roll(polygons, -1, axis=-1)
+    return (polygons.conj() * after).imag / 2, polygons, after
+
+
 def region_of(outline: Points) -> Any:
     """A polygon as shapely's, with the holes to which cuts of no width lead."""
     import shapely  # type: ignore[import-untyped]
@@ -106,5 +112,5 @@ def _copies(polygons: Sequence[NDArray[Any]], step: float) -> tuple[Points, Inde
 
 
 def _first_moment(polygons: Points) -> Points:
-    after = np.roll(polygons, -1, axis=-1)
-    return np.asarray(((polygons.conj() * after).imag * (polygons + after)).sum(axis=-1) / 6)
+    areas, starts, ends = triangles_of(polygons)
+    return np.asarray((areas * (starts + ends)).sum(axis=-1) / 3)

@@ -9,7 +9,14 @@ from oamlink.core.errors import InputError
 from oamlink.designer.cell.geometry import QUARTER_TURN, Geometry, Points, Real, stack_atoms
 from oamlink.designer.cell.shapes import Shape
 from oamlink.designer.cell.shapes.drawn import Drawn
-from oamlink.designer.fab.reading.outlines import Index, Outlines, pairs_of, region_of, rings_of
+from oamlink.designer.fab.reading.outlines import (
+    Index,
+    Outlines,
+    pairs_of,
+    region_of,
+    rings_of,
+    triangles_of,
+)
 
 MOST_DRAWN = 20_000  # outlines of no known shape, each of which needs a solve of its own
 ANGLE_STEP = np.radians(0.05)
@@ -77,18 +84,12 @@ def _recognised(polygons: Points, shapes: Sequence[Shape], step: float) -> tuple
     return kinds, stack_atoms(length, width, angle)
 
 
-def _triangles(polygons: Points) -> tuple[Real, Points, Points]:
-    """The area of the triangle from the origin to each edge, and that edge's ends."""
-    after = np.roll(polygons, -1, axis=-1)
-    return (polygons.conj() * after).imag / 2, polygons, after
-
-
 def _axis(polygons: Points) -> Real:
     """The angle of an axis of symmetry, within 45 degrees of x.
 
     The integral of z^2 tells it for a long outline, and that of z^4 for a nearly square one.
     """
-    areas, a, b = _triangles(polygons)
+    areas, a, b = triangles_of(polygons)
     squares, both = a * a + b * b, a * b
     second = (areas * (squares + both)).sum(axis=1) / 6
     fourth = (areas * (squares * (squares + both) - both * both)).sum(axis=1) / 15
@@ -99,7 +100,7 @@ def _axis(polygons: Points) -> Real:
 
 def _spreads(polygons: Points) -> tuple[Real, Real]:
     """Each polygon's area, and the RMS x and y of its points as `[polygon, xy]`."""
-    areas, *ends = _triangles(polygons)
+    areas, *ends = triangles_of(polygons)
     parts = ((np.real(ends)), np.imag(ends))
     moments = np.column_stack([(areas * (a * a + a * b + b * b)).sum(axis=1) for a, b in parts])
     area = areas.sum(axis=1)

@@ -68,7 +68,7 @@ class Frame:
     def mirrored(self) -> Self:
         """The same sites with y negated."""
         along, across = self.along.conjugate(), -self.across.conjugate()
-        return type(self)(self.origin.conjugate(), along, across + along * (self._stagger > 0.25))
+        return type(self)(self.origin.conjugate(), along, across + along * self.is_staggered)
 
     def counts(self, places: Points) -> tuple[Index, Index]:
         """The m and the n of the site that is nearest to each place."""
@@ -119,6 +119,11 @@ class Frame:
         scaled, slant = (places - self.origin) / self.along, self.across / self.along
         n = scaled.imag / slant.imag
         return scaled.real - n * slant.real, n
+
+    @property
+    def is_staggered(self) -> bool:
+        """Whether every second row is moved along, as on a hexagonal lattice."""
+        return self._stagger > 0.25
 
     @property
     def _stagger(self) -> float:
@@ -174,7 +179,7 @@ def lattice_of(frame: Frame, places: Points, step: float, usual: Lattice, flip: 
     """
     columns, rows = (max(int(np.ptp(count)), 1) / 2 for count in frame.counts(places))
     period, slant, room = abs(frame.along), frame.across / frame.along, play(frame, step)
-    pitch, is_staggered = period * slant.imag, slant.real > 0.25
+    pitch, is_staggered = period * slant.imag, frame.is_staggered
     is_hexagonal = abs(pitch - period * math.sqrt(0.75)) <= max(step, _ROUNDED)
     skew = abs(slant.real - is_staggered / 2) * period * rows
     if skew > room or (is_staggered and not is_hexagonal):
@@ -209,7 +214,7 @@ def on_patch(frame: Frame, places: Points) -> tuple[Index, Index, tuple[int, int
     else that middle. Empty rows and columns at the edges bring it as near as they can.
     """
     m, n = frame.counts(places)
-    is_staggered = (frame.across / frame.along).real > 0.25
+    is_staggered = frame.is_staggered
     x = m + n * is_staggered / 2
     ends = np.array([x.min(), x.max()])
     middle = np.array([ends.mean(), (n.min() + n.max()) / 2])
