@@ -34,7 +34,8 @@ class Flow:
     @classmethod
     def of(cls, shape: Shape, sizes: tuple[float, ...], period: float) -> Self:
         """For the atom of these sizes, in metres. The flow's own lengths are in periods."""
-        atom, nudge = turned_atoms(np.array(sizes), 0.0), _NUDGE * min(sizes)
+        atom = turned_atoms(np.array(sizes), 0.0)
+        nudge = _NUDGE * float(atom[shape.size_mask > 0].min())  # a drawing's number is no size
         given = as_arguments(shape.grown(atom, np.array([0, 2 * nudge])))
         pairs = [p for p in (shape.smooth_outline(*given), *shape.holes(*given)) if area_of(p[0])]
         rings, speeds = [p[0] / period for p in pairs], [(p[1] - p[0]) / nudge for p in pairs]

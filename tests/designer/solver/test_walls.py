@@ -18,6 +18,7 @@ from oamlink.designer import (
 )
 from oamlink.designer.cell.geometry import area_of
 from oamlink.designer.cell.shapes import as_arguments
+from oamlink.designer.cell.shapes.drawn import Drawn
 from oamlink.designer.solver.flow import Flow
 
 NM, AT = 1e-9, 1550e-9
@@ -192,3 +193,10 @@ def test_walls_that_no_atom_can_have_are_refused(shape, degrees, words):
     with pytest.raises(InputError, match=words):
         cell, sizes = sloped(shape, degrees)
         solve(cell, wavelength=AT, **sizes)
+
+
+def test_a_drawn_outline_flows_as_the_shape_that_it_draws():
+    corners = NM * np.array([180 + 110j, -180 + 110j, -180 - 110j, 180 - 110j])
+    drawn = Drawn.of([[corners]])
+    flow = Flow.of(drawn, tuple(drawn.as_drawn(np.zeros(1))[0, :-1]), 1.0)
+    assert flow.at(corners)[0] == pytest.approx([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j], abs=1e-3)
