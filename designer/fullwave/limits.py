@@ -10,6 +10,7 @@ from oamlink.designer.cell.materials import refractive_index
 
 MARGIN = 24  # sites between a surface and its copies, in the periodic patch that speeds its solve
 PATCH = 40  # atoms a side, of a sample of a surface
+MOST_STEPS = 2000  # of a solve, unless more are asked for
 _MOST_BYTES = 8e9
 _VECTORS = 20  # of one beam's fields on the atoms, that a solve holds at once
 # Sites times planes times ports, up to which a device is solved whole. Fine cells get a quarter.

@@ -1,16 +1,20 @@
 """Small patches of a surface, solved by both models under light that fades towards their edges."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
-from oamlink.channels.field import Complex, Field
+from oamlink.channels.field import Field
 from oamlink.core.cache import cached
 from oamlink.designer.cell.geometry import Real
-from oamlink.designer.fullwave.limits import PATCH
-from oamlink.designer.fullwave.surface import FullWaveSurface
+from oamlink.designer.fullwave.limits import MOST_STEPS, PATCH
 from oamlink.designer.solver.stack import Matrix
 from oamlink.designer.surface.metasurface import Atoms, Metasurface
+
+if TYPE_CHECKING:
+    from oamlink.designer.fullwave.array.solver import SurfaceSolver
 
 _TOLERANCE = 0.02  # the patches differ from one another by far more than this leaves
 
@@ -50,21 +54,16 @@ def patch_of(surface: Metasurface, plane: int, rows: slice, columns: slice) -> M
     return replace(surface, atoms=Atoms(surface.atoms.shapes, index), phase=None, basis=None)
 
 
-def solved_patch(
-    patch: Metasurface, light: Field, device: str, uses: Matrix | None = None
-) -> Complex:
-    """What leaves a patch by full wave. Patches with the same `uses` share the work on atoms."""
+def patch_solver(
+    patch: Metasurface, wavelength: float, device: str, uses: NDArray[np.intp]
+) -> "SurfaceSolver":
+    """The full-wave solver of a patch, of a surface that has each atom on `uses` sites."""
+    from oamlink.designer.fullwave.array.solver import SurfaceSolver  # torch is slow to import
+
     assert patch.atoms and patch.catalog.cell
-    solved = FullWaveSurface(
-        cell=patch.catalog.cell,
-        shapes=patch.atoms.shapes,
-        index=patch.atoms.index[0],
-        uses=uses,
-        incidence=patch.assembled.incidence,
-        tolerance=_TOLERANCE,
-        device=device,
-    )
-    return solved.forward(light).values
+    atoms = patch.atoms.shapes, patch.atoms.index[0], uses.astype(float)
+    incidence, stop = patch.assembled.incidence, (_TOLERANCE, MOST_STEPS)
+    return SurfaceSolver(patch.catalog.cell, wavelength, *atoms, incidence, stop, device)
 
 
 @cached
@@ -77,7 +76,9 @@ def passed_amplitude(patch: Metasurface, phase: Real, device: str = "cpu") -> fl
     light = Field(np.multiply.outer(np.eye(2), fading), patch.grid.pitch, patch.wavelength)
     local = patch.multiplexer(patch.wavelength).surfaces[0].forward(light).values
     wanted = np.multiply.outer(np.eye(2), patch.sites.to_grid(np.exp(1j * phase)) * fading)
-    return float(abs(np.vdot(wanted, solved_patch(patch, light, device)) / np.vdot(wanted, local)))
+    assert patch.atoms
+    true = patch_solver(patch, patch.wavelength, device, patch.atoms.uses).scatter(light).leaving
+    return float(abs(np.vdot(wanted, true) / np.vdot(wanted, local)))
 
 
 def window(shape: tuple[int, ...]) -> Matrix:

@@ -15,10 +15,11 @@ from scipy import fft
 
 from oamlink.channels.field import Complex, Field, Floats
 from oamlink.core.cache import cached
+from oamlink.core.threads import on_threads, one_torch_thread
 from oamlink.core.workers import SERIAL, Workers
 from oamlink.designer.fullwave.limits import PATCH
 from oamlink.designer.fullwave.multiplexer import CorrectedMultiplexer, entering_light
-from oamlink.designer.fullwave.patches import Strips, patch_of, solved_patch
+from oamlink.designer.fullwave.patches import Strips, patch_of, patch_solver
 from oamlink.designer.surface.metasurface import Metasurface
 
 GOAL_DB = 0.05  # the standard error of a port's loss, over both ends of a link
@@ -57,12 +58,13 @@ class _Sampler:
 
     def __init__(self, surface: Metasurface, wavelength: float, workers: Workers) -> None:
         assert surface.atoms
-        self.surface, self.wavelength, self.device = surface, wavelength, workers.torch_device
+        self.surface, self.wavelength = surface, wavelength
         self.jones = surface.solved(wavelength, workers)
         self.local = surface.mounted(surface.atoms.spread(self.jones))
-        self.uses = surface.atoms.uses
-        patch = patch_of(surface, 0, slice(PATCH), slice(PATCH)).grid.shape
-        self.rows, self.columns = map(Strips.of, surface.shape[1:], surface.grid.shape, patch)
+        patch = patch_of(surface, 0, slice(PATCH), slice(PATCH))
+        self.solver = patch_solver(patch, wavelength, workers.torch_device, surface.atoms.uses)
+        sides = surface.shape[1:], surface.grid.shape, patch.grid.shape
+        self.rows, self.columns = map(Strips.of, *sides)
         self.solved: dict[_Sample, tuple[complex, complex]] = {}
 
     def draw(self, port: int, count: int) -> list[_Sample]:
@@ -79,29 +81,33 @@ class _Sampler:
             samples.append(_Sample(place, arriving, useful, brightness[place], priority[place]))
         return samples
 
+    def solve(self, samples: list[_Sample]) -> None:
+        """Solve those that are new, a core each: one patch is too small to share among cores."""
+        new = [sample for sample in samples if sample not in self.solved]
+        with one_torch_thread():
+            self.solved.update(zip(new, on_threads(self._overlaps, new), strict=True))
+
     def ratio(self, drawn: list[_Sample], count: int) -> tuple[float, float]:
         """A port's true amplitude over the local model's for each surface, and its variance.
 
-        It is from the first `count` of the samples. The next one tells how likely each was.
+        It is from the first `count` samples, once solved. The next tells how likely each was.
         """
         taken, threshold = drawn[:count], drawn[count].priority if count < len(drawn) else 0.0
         chances = np.array([one.brightness / max(one.brightness, threshold) for one in taken])
-        true, local = np.array([self._overlaps(one) for one in taken]).T / chances
+        true, local = np.array([self.solved[one] for one in taken]).T / chances
         departures = (true / true.sum() - local / local.sum()).real
         variance = np.sum((1 - chances) * departures**2) * count / (count - 1)
         return float(abs(true.sum() / local.sum())), float(variance)
 
     def _overlaps(self, sample: _Sample) -> tuple[complex, complex]:
         """The sample's useful amplitude by full wave, and by the local model."""
-        if sample not in self.solved:
-            plane, row, column = sample.place
-            patch = patch_of(self.surface, plane, self.rows.sites[row], self.columns.sites[column])
-            assert patch.atoms
-            light = Field(sample.arriving, patch.grid.pitch, self.wavelength)
-            local = patch.mounted(patch.atoms.spread(self.jones)).surfaces[0].forward(light).values
-            true, useful = solved_patch(patch, light, self.device, self.uses), sample.useful
-            self.solved[sample] = complex(np.vdot(useful, true)), complex(np.vdot(useful, local))
-        return self.solved[sample]
+        plane, row, column = sample.place
+        patch = patch_of(self.surface, plane, self.rows.sites[row], self.columns.sites[column])
+        assert patch.atoms
+        light = Field(sample.arriving, patch.grid.pitch, self.wavelength)
+        local = patch.mounted(patch.atoms.spread(self.jones)).surfaces[0].forward(light).values
+        true = self.solver.rearranged(patch.atoms.index[0]).scatter(light).leaving
+        return complex(np.vdot(sample.useful, true)), complex(np.vdot(sample.useful, local))
 
     def _light(self, port: int) -> Iterator[tuple[Complex, Complex, Complex]]:
         """What arrives at each surface, what leaves it and what is useful there, from the last."""
@@ -138,6 +144,7 @@ def sampled_loss(surface: Metasurface, wavelength: float, workers: Workers = SER
     drawn = [sampler.draw(port, most + 1) for port in range(ports)]
     decibels = 2 * surface.planes * 20 / math.log(10)  # both ends, and every surface of each
     while True:
+        sampler.solve([sample for own in drawn for sample in own[:count]])
         ratios, error = _pooled(*np.array([sampler.ratio(own, count) for own in drawn]).T)
         if decibels * error <= GOAL_DB or count == most:
             return SampledLoss(ratios**surface.planes, decibels * error)

@@ -15,7 +15,7 @@ from oamlink.core.errors import InputError
 from oamlink.core.units import Angle
 from oamlink.designer.cell import Cell
 from oamlink.designer.cell.geometry import Real
-from oamlink.designer.fullwave.limits import Accuracy, check_surface
+from oamlink.designer.fullwave.limits import MOST_STEPS, Accuracy, check_surface
 
 if TYPE_CHECKING:
     from oamlink.designer.fullwave.array.solver import SurfaceSolver
@@ -108,7 +108,7 @@ class FullWaveSurface(Surface):
         description="The residual to reach. By default it is 0.005, which rises to 0.02 for large"
         " surfaces of pillars; or 0.0005 for a fine cell.",
     )
-    most_steps: int = Key(2000, ge=1, description="A solve that needs more steps is refused.")
+    most_steps: int = Key(MOST_STEPS, ge=1, description="A solve that needs more steps is refused.")
     device: str = Key("cpu", description='Where torch computes, such as "cuda".')
 
     @model_validator(mode="after")

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Self
 
 import numpy as np
 import torch
@@ -14,6 +16,7 @@ from oamlink.channels.field import Complex, Field, Grid
 from oamlink.core.errors import InputError
 from oamlink.designer.cell import Cell
 from oamlink.designer.cell.geometry import Geometry, Real
+from oamlink.designer.fullwave.array.convolution import Convolution
 from oamlink.designer.fullwave.array.coupling import AtomCoupling
 from oamlink.designer.fullwave.array.system import ArraySolution, ArraySystem, SiteMatrices
 from oamlink.designer.fullwave.array.waves import SurfaceWaves
@@ -54,14 +57,24 @@ class SurfaceSolver:
     ) -> None:
         check_device(device, "device")
         self.atoms, self.stop, self.device = atoms, stop, torch.device(device)
-        self.index = np.where(index < 0, len(atoms), index).T
         self.moments, table = described(cell, wavelength, atoms, uses)
         self.kernel = self.moments.kernel
         self.carrier = self.kernel.k_air * math.sin(incidence)
-        self.system = ArraySystem(
-            _coupling(self.moments, self.device), self._with_vacancy(table), self.index
+        self._system_of = partial(
+            ArraySystem, _coupling(self.moments, self.device), self._with_vacancy(table)
         )
+        self._place(index, None)
         self._waves: dict[int, SurfaceWaves] = {}
+
+    def rearranged(self, index: NDArray[np.integer]) -> Self:
+        """For another `index` of the same shape. It shares all that no single atom changes."""
+        other = copy(self)
+        other._place(index, self.system.true)
+        return other
+
+    def _place(self, index: NDArray[np.integer], true: Convolution | None) -> None:
+        self.index = np.where(index < 0, len(self.atoms), index).T
+        self.system = self._system_of(self.index, true)
 
     def scatter(self, fields: Field, reverse: bool = False) -> Outgoing:
         """The light that leaves. In `reverse`, it arrives the way that it would else leave."""
@@ -110,7 +123,7 @@ class SurfaceSolver:
     def _waves_on(self, grid: Grid) -> dict[int, SurfaceWaves]:
         """The plane waves on each side, which are kept until the grid changes."""
         if not self._waves or self._waves[self.kernel.lit].grid != grid:
-            self._waves = {
+            self._waves |= {
                 side: SurfaceWaves(self.moments, self.index.shape, grid, side, self.device)
                 for side in self.kernel.indices
             }

@@ -8,6 +8,7 @@ The true G then judges the result, and whatever it finds wrong is solved for aga
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -71,9 +72,18 @@ class ArraySolution:
 
 
 class ArraySystem:
-    """The atoms `table[index[column, row]]`, each a lone atom's T, coupled over the bare layers."""
+    """The atoms `table[index[column, row]]`, each a lone atom's T, coupled over the bare layers.
 
-    def __init__(self, coupling: AtomCoupling, table: Tensor, index: NDArray[np.integer]) -> None:
+    The `true` G depends on no atom, so that of another system of the same shape will do.
+    """
+
+    def __init__(
+        self,
+        coupling: AtomCoupling,
+        table: Tensor,
+        index: NDArray[np.integer],
+        true: Convolution | None = None,
+    ) -> None:
         self.shape, self.atoms = index.shape, SiteMatrices(table, index)
         count, height = table.shape[-1], coupling.row_step.imag
         share = np.bincount(index.ravel(), minlength=len(table)) / index.size
@@ -104,7 +114,7 @@ class ArraySystem:
         )
         self._true_bytes = 2 * math.prod(size) * count**2
         keep = self._true_bytes <= _KEPT_BYTES
-        self.true = Convolution(coupling, size, lambda kx, ky: coupling.at(kx, ky, rings), keep)
+        self.true = true or Convolution(coupling, size, partial(coupling.at, rings=rings), keep)
 
     def expect_several_solves(self) -> None:
         """Keep the true G from the next solve on, if there is room for it."""
