@@ -65,16 +65,14 @@ def fit_table(result: xr.Dataset) -> ReportTable:
     keys, rows = free_keys_of(result), []
     for index in ranking(result):
         one, key = result.isel(fit_key=index), keys[index]
-        low, high = (key.shown(one[f"fit_value_{end}"].item()) for end in ("low", "high"))
-        row = {
-            "key": key.key,
-            "value": key.shown(one["fit_value"].item()),
-            "95%": f"{low} to {high}",
-        }
-        names = {title: f"fit_{title}_gain_db" for title in ("launch", "crosstalk", "loss")}
-        rows.append(row | {title: one[name].item() for title, name in names.items() if name in one})
+        value, low, high = key.shown_apart(
+            *(one[f"fit_value{end}"].item() for end in ("", "_low", "_high"))
+        )
+        row = {"key": key.key, "value": value, "95% interval": f"{low} to {high}"}
+        gains = {f"{of} gain (dB)": f"fit_{of}_gain_db" for of in ("launch", "crosstalk", "loss")}
+        rows.append(row | {title: one[name].item() for title, name in gains.items() if name in one})
     note = (
-        "The last columns give what the worst port would gain, in dB, if that key alone went back "
+        "A gain is what the worst port would win if that key alone went back "
         "to its value in the scenario. All other figures are those of the fitted link."
     )
     return ReportTable("What the fit found", pd.DataFrame(rows), note)

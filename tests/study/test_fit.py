@@ -13,6 +13,7 @@ from oamlink.channels import Grid, Points
 from oamlink.study.fit.intervals import Region
 from oamlink.study.fit.least_squares import Problem
 from oamlink.study.fit.measurements.beams import Beams
+from oamlink.study.scenario.free_keys import FreeKey
 from oamlink.study.verdict import verdict
 from oamlink.transceiver.points import Series
 
@@ -61,6 +62,12 @@ def test_a_run_writes_the_values_and_a_scenario_that_gives_the_fitted_link(tmp_p
     assert repr(oamlink.load_result(tmp_path)) == repr(result)
     built, mended = (np.max(link_with({"path.offset": x}).figures_db(), 1) for x in (4e-4, 0))
     assert result["fit_loss_gain_db"].item() == pytest.approx(built[0] - mended[0], abs=0.01)
+
+
+def test_an_interval_is_shown_with_the_digits_that_part_its_ends():
+    key = FreeKey.of(Scenario, "path.offset", OFFSET["path.offset"])
+    assert key.shown_apart(1.798e-7, 1.795e-7, 1.801e-7) == ["179.8 nm", "179.5 nm", "180.1 nm"]
+    assert key.shown_apart(1.234e-7, 0, 1.801e-7) == ["123 nm", "0 m", "180 nm"]
 
 
 @pytest.mark.slow

@@ -20,6 +20,7 @@ from oamlink.study.fit.noise import Scatter, scatters, weighed
 from oamlink.study.fit.standing import as_it_stands
 from oamlink.study.scenario import Scenario
 
+_SURELY_LEAST = 5  # descents that end at one cost, even if that is too high to fit
 _AT_BOUND = 1e-3  # of a range
 
 
@@ -39,13 +40,17 @@ def diagnose(scenario: Scenario, files: Sequence[Path], workers: Workers) -> Var
     fit, bench = scenario.fit, Bench.of(scenario, workers)
     assert fit
 
-    def is_good(point: Point) -> bool:
-        return all(one.is_noise for one in scatters(bench, point, fit.noise).values())
+    def repeats(point: Point) -> float:
+        """With no reading to spare, many places may fit exactly, and each start may find one."""
+        kinds = scatters(bench, point, fit.noise).values()
+        if not all(one.is_noise for one in kinds):
+            return _SURELY_LEAST
+        return 2 if sum(one.freedom for one in kinds) > 0.5 else np.inf
 
     guess = np.nan_to_num(bench.shares(bench.given), nan=0.5)
     zero = bench.shares(np.nan_to_num(bench.given))
     with workers.progress("Fit", fit.starts) as advance:
-        found = minima(bench.problem, guess, zero, fit.starts, scenario.seed, is_good, advance)
+        found = minima(bench.problem, guess, zero, fit.starts, scenario.seed, repeats, advance)
     bench, found = _weighed_by_noise(bench, found, fit.noise)
     noises = scatters(bench, found[0], fit.noise).values()
     with workers.progress("Intervals", len(guess)) as advance:

@@ -15,7 +15,6 @@ Residuals = Callable[[Floats], Floats]
 
 _STEP = 2e-4  # of a range: small enough to be linear, and well over single precision's rounding
 _TRIES_PER_KEY, _MOST_IMAGES, _MOST_STEPS = 12, 127, 40
-_SURELY_LEAST = 5  # descents that end at one cost, even if that is too high to fit
 _ROUGH = 1e-2  # of the cost: a step that gains less ends a descent
 _IMAGES_TRIED = 3  # at least
 _SAME = 0.01  # of a range: minima that are closer than this are one
@@ -123,14 +122,14 @@ def minima(
     zero: Floats,
     starts: int,
     seed: int,
-    is_good: Callable[[Point], bool],
+    repeats: Callable[[Point], float],
     advance: Callable[[], object] = lambda: None,
 ) -> list[Point]:
     """The distinct minima that were found, best first.
 
     The search descends from the best of many random points about `guess`, for at most `starts`.
-    It ends sooner if it has twice met the same least cost, and that `is_good`. It then tries
-    that point's mirror images about `zero`, since measurements often lose signs.
+    It ends sooner once it has met its least cost as often as `repeats` asks of that point. It then
+    tries the point's mirror images about `zero`, since measurements often lose signs.
     """
     found: list[Point] = []
     for start in _best_first(problem, _scattered(guess, starts, seed))[:starts]:
@@ -138,7 +137,7 @@ def minima(
         found.sort(key=lambda point: point.cost)
         advance()
         times = sum(point.cost <= 1.05 * found[0].cost + 1 for point in found)
-        if times >= _SURELY_LEAST or (times > 1 and is_good(found[0])):
+        if times > 1 and times >= repeats(found[0]):
             break
     if not found:
         problem.residuals(np.clip(guess, 0, 1))  # which says why there is no answer

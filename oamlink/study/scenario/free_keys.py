@@ -1,5 +1,6 @@
 """Keys that a scenario leaves free within a range, for a search to settle."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -47,6 +48,12 @@ class FreeKey:
     def shown(self, value: float, digits: int = 3) -> str:
         """A value for people to read."""
         return show(value, self.kind, digits) if self.kind else significant(value, digits)
+
+    def shown_apart(self, value: float, low: float, high: float) -> list[str]:
+        """A value and its interval, with digits enough for one of the interval's width."""
+        size = max(abs(low), abs(high))
+        digits = math.ceil(math.log10(size / (high - low))) + 1 if high > low else 0
+        return [self.shown(one, min(max(digits, 3), 8)) for one in (value, low, high)]
 
     def written(self, value: float) -> str | float:
         """A value as a file gives it."""

@@ -108,13 +108,13 @@ def _rivals(result: xr.Dataset, keys: list[FreeKey]) -> list[str]:
         return []
     best, rivals = result["fit_value"].values, result["fit_rival"].values
     widths = (result["fit_value_high"] - result["fit_value_low"]).values
+    shares = np.abs(rivals - best) / np.maximum(widths, np.finfo(float).tiny)
     shown = [
         ", ".join(
             f"{keys[index].key} = {keys[index].shown(rival[index])}"
-            for index in np.flatnonzero(np.abs(rival - best) > widths / 3)
+            for index in np.flatnonzero(own >= min(1 / 3, own.max()))
         )
-        or "slightly different values"
-        for rival in rivals[:_MOST_RIVALS]
+        for rival, own in zip(rivals[:_MOST_RIVALS], shares, strict=False)
     ]
     more = f"; and {len(rivals) - len(shown)} more" if len(rivals) > len(shown) else ""
     return [f"Other benches fit as well, and the intervals span them: {'; or '.join(shown)}{more}."]
