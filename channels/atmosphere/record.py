@@ -15,7 +15,7 @@ from oamlink.channels.atmosphere.tables import CN2, LENGTHS, check_thousands, cn
 from oamlink.channels.field import Floats
 from oamlink.core.cache import cached
 from oamlink.core.errors import InputError
-from oamlink.core.settings import GivenObject, Settings, file_or
+from oamlink.core.settings import GivenObject, Settings, file_or, one_or_many
 from oamlink.core.tables.columns import Column
 from oamlink.core.tables.logs import TIME, readings, says, scale_in, table_of, times
 from oamlink.core.tables.titled import read_titled
@@ -61,10 +61,7 @@ class WeatherRecord(Settings):
         "Python, a DataFrame or a dictionary of arrays will do too.",
     )
 
-    @field_validator("files", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return value if isinstance(value, list | tuple) else [value]
+    _listed = field_validator("files", mode="before")(one_or_many)
 
 
 @cached

@@ -14,6 +14,7 @@ from oamlink.core.settings.base import (
 )
 from oamlink.core.settings.keys import field_at
 from oamlink.core.settings.objects import GivenObject
+from oamlink.core.settings.values import one_or_many
 
 __all__ = [
     "GivenObject",
@@ -26,6 +27,7 @@ __all__ = [
     "files_in",
     "has_tensor",
     "no_effect",
+    "one_or_many",
     "read_tables",
     "tables_in",
 ]

@@ -38,6 +38,11 @@ def needs_units(info: ValidationInfo) -> bool:
     return bool((info.context or {}).get("needs_units"))
 
 
+def one_or_many(value: Any) -> Any:
+    """A list as it is, and anything else as a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
 def tidy(key: str, value: Any, field: FieldInfo, needs_units: bool) -> Any:
     """A typed value as its field takes it: a choice in its one spelling, or an array."""
     parts = list(annotation_parts(field.annotation))

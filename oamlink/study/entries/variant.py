@@ -10,7 +10,7 @@ from oamlink.channels.settings.modulator import Display, Modulator
 from oamlink.channels.surfaces.base import Surface
 from oamlink.channels.surfaces.mask import Modulated
 from oamlink.core.errors import InputError, suggest
-from oamlink.core.settings import InputArray, InputFile
+from oamlink.core.settings import InputArray, InputFile, one_or_many
 from oamlink.core.settings.keys import canonical
 from oamlink.core.settings.scaled import Scaled
 from oamlink.core.units import Angle, Length
@@ -108,10 +108,7 @@ class DeviceKeys(MetasurfaceSettings):
             raise InputError(f"there is no variant '{data}': {suggest(data, KINDS)}")
         return {"name" if "name" in cls.model_fields else "variant": canonical(data)}
 
-    @field_validator("mask", "layer", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return value if isinstance(value, list | tuple) else [value]
+    _listed = field_validator("mask", "layer", mode="before")(one_or_many)
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:

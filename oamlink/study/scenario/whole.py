@@ -149,7 +149,7 @@ class Scenario(Optics):
 
     @field_validator("compare", mode="before")
     @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
+    def _split_names(cls, value: Any) -> Any:
         return value.strip("[] ").split(",") if isinstance(value, str) else value
 
     @field_validator("sweep", mode="before")

@@ -1,18 +1,12 @@
 """A test grating of `[measured]`: what was drawn, and the file of what it does to light."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
 from oamlink.channels.settings.polarization import UniformPolarization
-from oamlink.core.settings import InputFile, Settings
+from oamlink.core.settings import InputFile, Settings, one_or_many
 from oamlink.core.units import Angle, Length
-
-
-def one_or_many(value: Any) -> Any:
-    """A list as it is, and anything else as a list of one."""
-    return value if isinstance(value, list | tuple) else [value]
-
 
 Size = Annotated[Length, Field(gt=0)]
 Sizes = Annotated[tuple[Size, ...], BeforeValidator(one_or_many)]

@@ -24,10 +24,11 @@ from oamlink.core.settings import (
     existing_file,
     file_or,
     no_effect,
+    one_or_many,
 )
 from oamlink.core.units import Decibels, Length
 from oamlink.transceiver.settings.ber import Power
-from oamlink.transceiver.settings.grating import MeasuredGrating, one_or_many
+from oamlink.transceiver.settings.grating import MeasuredGrating
 
 _file_or_matrix = file_or("numpy:ndarray", "oamlink:Coupling")
 
