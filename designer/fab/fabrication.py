@@ -68,8 +68,8 @@ class FabricationModel:
         self._remainders: dict[tuple[float, Stack], Jones] = {}
         self._bares: dict[Stack, Jones | None] = {}
         if surface.atoms:
-            check_fabrication(surface.catalog, errors, wavelength)
             self._base = process_base(surface.catalog, errors)
+            check_keys(self._base, errors)
             self._spreads = list(spreads_of(self._base.cell, errors, wavelength))
             self._shape = self._base.tiling.shape
             self._smallest = _SMALLEST * self._base.tiling.lattice.shortest

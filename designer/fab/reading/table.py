@@ -97,10 +97,10 @@ def _size(rows: _Rows, shape: Shape, name: str) -> Real:
 
 def _plain_rows(path: Path) -> _Rows | None:
     """A large table that a program wrote, which pandas reads many times as fast."""
-    import pandas as pd
-
     if path.stat().st_size < _LARGE:
         return None
+    import pandas as pd
+
     try:
         with path.open(encoding="utf-8-sig") as file:
             first = file.readline()
