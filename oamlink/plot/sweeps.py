@@ -45,6 +45,7 @@ LINK_IN_TIME = {
     "interleaver_bits": ("interleaver (Mbit a port)", 1e-6),
     "mimo_update_rate": ("MIMO updates a second", 1),
 }
+_LEAST_SPAN = 0.1  # dB or %, on a y axis: a flat curve must not show its rounding
 _NEVER = "no power suffices"
 _IN_TIME = ("link_time_outage", "link_burst_duration", "interleaver_time", "mimo_update_rate")
 _QUANTITIES = (
@@ -121,6 +122,8 @@ def sweep(
         legend["no power is shown to suffice"] = legend.pop(_NEVER)
     if not np.isfinite(data["value"]).any():
         ax.set_yticks([bound] if quantity == "crosstalk_db" else [])
+    elif quantity not in _IN_TIME and np.ptp(limits := ax.get_ylim()) < _LEAST_SPAN:
+        ax.set_ylim(np.mean(limits) - _LEAST_SPAN / 2, np.mean(limits) + _LEAST_SPAN / 2)
     return finish(ax, x_label, label, title, legend)
 
 

@@ -20,16 +20,11 @@ def check_folder(scenario: Scenario, folder: Path, report: bool) -> None:
     """Refuse, before the run, a folder in which `write` would lose a file."""
     figures: list[str] = []
     if report and (folder / "figures").exists():  # their names take long to import
-        from oamlink.report.sections import design, optics, optimize, outdoors, receiver, series
+        from oamlink.report.page import STAGES
 
-        figures += [
-            plot.name
-            for part in (design, optics, optimize, outdoors, receiver, series)
-            for plot in part.PLOTS
-        ]
+        figures += [plot.name for stage in STAGES.values() for plot in stage.PLOTS]
         figures += _SWEEP_FIGURES if scenario.sweep else ()
         figures += ["candidates"] if scenario.candidates else []
-        figures += ["faults"] if scenario.fit else []
         figures += ["choice"] if scenario.choose or scenario.goal else []
     found = {"fitted.toml": scenario.fit, "chosen.toml": scenario.choose or scenario.goal}
     tables = [*_TABLES, *(name for name, study in found.items() if study)]

@@ -35,7 +35,7 @@ from oamlink.report.table import ReportTable
 from oamlink.study.selection import axes_of, first_point, has, settings_of
 from oamlink.study.verdict import verdict
 
-_STAGES: dict[str, Any] = {
+STAGES: dict[str, Any] = {
     "Fit": fit,
     "Measured beside simulated": measured,
     "Receiver": receiver,
@@ -78,14 +78,14 @@ def write_report(result: xr.Dataset, folder: Path, workers: Workers = SERIAL) ->
     first, (_, where) = first_point(result), at_first(result, axes_of(result))
     tables = overview.headline_tables(result) + paper.tables(result)
     sections = [Section("Result", result, sweeps.plots(result), tables)]
-    for name, stage in _STAGES.items():
+    for name, stage in STAGES.items():
         sections.append(Section(joined(name, where), first, stage.PLOTS, stage.tables(first)))
     write_page(
         folder,
         settings_of(result)["title"] or "OAM link",
         verdict(result),
         sections,
-        [line for stage in reversed(_STAGES.values()) for line in stage.assumptions(first)],
+        [line for stage in reversed(STAGES.values()) for line in stage.assumptions(first)],
         result.attrs["scenario"],
         json.loads(result.attrs["versions"]),
         workers,
