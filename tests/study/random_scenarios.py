@@ -5,12 +5,20 @@ generator and gives dotted keys. `OAMLINK_SCENARIOS=200 pytest tests/study/test_
 tries more of them than the suite has time for.
 """
 
+import atexit
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import gdstk
 import numpy as np
 
 from oamlink import Cell, Scenario
 from oamlink.channels import Grid, laguerre_gauss
+from oamlink.designer import solve
+from oamlink.designer.surface.specification import catalog_of
+
+FOLDER = TemporaryDirectory()
+atexit.register(FOLDER.cleanup)
 
 
 def pick(rng, *choices):
@@ -97,6 +105,31 @@ def atoms_for_a_band(rng):
     band = pick(rng, {"wavelengths": [1.52e-6, 1.58e-6]}, {"angles": "ports", "relative": True})
     keys = atoms(rng) | {"metasurface.levels": 2, "metasurface.search.solves": 3}
     return keys | {f"metasurface.search.{key}": value for key, value in band.items()}
+
+
+def compensated(rng):
+    """Atoms that are designed for the process which then makes them."""
+    bias = {"size_bias": rng.uniform(-12e-9, 12e-9), "compensate": True}
+    process = pick(rng, {}, {"height_bias": 20e-9}, {"wall_angle": np.radians(88.5)})
+    keys = atoms(rng) | {"ports": [{"charge": pick(rng, -1, 1)}], "metasurface.cell": "clad-posts"}
+    return keys | {"fabrication": bias | process}
+
+
+def layout(rng):
+    """Someone else's fork of silicon, in outlines that are known or not, on leaning walls."""
+    corners = pick(rng, 4, 6, 64)
+    turn, library = rng.uniform(0, 1), gdstk.Library()
+    chip, sites = library.new_cell("CHIP"), 0.65 * (np.arange(24) - 11.5)
+    for x, y in ((x, y) for x in sites for y in sites):
+        level = round(4 * (np.arctan2(y, x) / (2 * np.pi) + x / 7.8)) % 4
+        side = 2 * (0.115, 0.18, 0.21, 0.24)[level] * np.sin(np.pi / corners)
+        chip.add(gdstk.regular_polygon((x, y), side, corners, turn))
+    file = Path(FOLDER.name, f"fork-{corners}-{turn}.{pick(rng, 'gds', 'oas')}")
+    if not file.exists():  # a second writing would have another time stamp
+        (library.write_gds if file.suffix == ".gds" else library.write_oas)(file)
+    entry = {"name": "theirs", "layout": file, "cell": "silicon", "waist": "4 um"}
+    walls = {"fabrication.wall_angle": np.radians(rng.uniform(88, 89.5))}
+    return {"compare": [entry], "ports": [{"charge": -1}]} | walls
 
 
 def given_cell(rng):
@@ -196,7 +229,8 @@ PATHS = (misaligned, turbulent, aligned, aberrated, in_time, in_weather, shaken)
 RECEIVERS = (coherent, direct, coherent)
 FIBER_SEEDS = 1000  # from here on, a fibre takes the place of the path
 RADIO_SEEDS = 2000  # and from here on, radio waves take that of light
-BAND_SEEDS = 500  # up to those of fibres, the devices have atoms that are chosen for a band
+# From each of these seeds up to the next, or to those of fibres, all devices are of one kind.
+OWN_DEVICES = {500: atoms_for_a_band, 700: compensated, 800: layout}
 SWEEPS = (
     {"path.tilt_y": [0.0, 2e-5]},
     {"path.distance": [1.0, 30.0]},
@@ -210,7 +244,8 @@ def random_scenario(seed):
     keys = {"seed": seed, "ber.bits": 0}
     if seed >= RADIO_SEEDS:
         return Scenario().replace(keys | at_radio(rng))
-    devices = (atoms_for_a_band,) if BAND_SEEDS <= seed < FIBER_SEEDS else DEVICES
+    own = [device for first, device in OWN_DEVICES.items() if first <= seed < FIBER_SEEDS]
+    devices = own[-1:] or DEVICES
     for features in (devices, (in_fiber,) if seed >= FIBER_SEEDS else PATHS, RECEIVERS):
         keys |= features[seed % len(features)](rng)
     return Scenario().replace(keys)
@@ -224,6 +259,19 @@ def random_bench(seed, result):
     if random_scenario(seed).transceiver.equalizer == "none":
         return {"measured.matrix": power, "measured.unit": "linear"}, fibres
     return {"measured.matrix": np.sqrt(power) * np.exp(1j * np.angle(first))}, fibres
+
+
+def random_grating(seed, file):
+    """The keys of a test grating's spectrum, which is written to `file`, and its true bias."""
+    rng, scenario = np.random.default_rng(seed), random_scenario(seed)
+    cell, bias = catalog_of(scenario.metasurface).cell, rng.uniform(-8e-9, 8e-9)
+    side = rng.uniform(0.45, 0.6) * (cell.atom.min_size + cell.atom.max_size)
+    band = np.linspace(cell.band.start, cell.band.stop, 7)
+    power = abs(solve(cell, side + bias, side + bias, wavelength=band).jones[:, 0, 0]) ** 2
+    np.savetxt(file, np.c_[1e9 * band, power], delimiter=",", header="wavelength (nm),efficiency")
+    fit = {"fabrication.size_bias": {"from": -1e-8, "to": 1e-8}, "calibrated": True, "starts": 2}
+    grating = {"file": file, "length": side, "width": side}
+    return {"measured.grating": grating, "fit": fit | {"noise": 0.001}}, bias
 
 
 def random_choice(seed):
@@ -255,5 +303,5 @@ def random_fault(seed):
     rng = np.random.default_rng(seed)
     key, most = pick(rng, ("path.tilt_y", 1e-4), ("path.transmitter_offset", 5e-4))
     most *= 50 if seed >= RADIO_SEEDS else 1
-    fit = {key: {"from": 0, "to": most}, "starts": 2, "calibrated": True}
+    fit = {key: {"from": 0, "to": most}, "calibrated": True}
     return {key: most * rng.uniform(0.4, 0.8)}, fit
