@@ -60,6 +60,13 @@ def test_the_longest_reach_is_where_the_weather_uses_up_the_margin():
     assert 0.99e3 < values["path.distance"] <= 1e3
 
 
+def test_no_runner_up_misses_a_goal_that_the_winner_meets():
+    choose = {"transceiver.modulation": ["qpsk", "16qam", "64qam"]}
+    choice = Choice.of(link(choose=choose, goal={"rate": 75e9}), SERIAL)
+    formats = [one.values["transceiver.modulation"] for one in (choice.winner, *choice.others)]
+    assert formats == ["16qam", "64qam"]
+
+
 def test_the_most_rate_takes_the_format_that_the_power_allows():
     choose = {"transceiver.modulation": ["64qam", "bpsk", "16qam"]}
     choose["transceiver.symbol_rate"] = {"from": 10e9, "to": 50e9}

@@ -45,6 +45,8 @@ class Choice:
         with one_blas_thread():
             found = problem.solved(workers)
         winner, *others = _distinct(found)
+        if winner.score(problem.goal).keeps_limits:  # one that does not may need far less power
+            others = [one for one in others if one.score(problem.goal).keeps_limits]
         return cls(problem, winner, others[:_RUNNERS_UP], len(found))
 
     @property

@@ -93,7 +93,9 @@ def _goal(result: xr.Dataset) -> list[str]:
             )
         return lines
     spare = {limit: dbm - launch for limit, dbm in _limits(result, goal).items()}
-    words = "".join(f", {level:.1f} dB under goal.{limit}" for limit, level in spare.items())
+    words = "".join(
+        f", {level:.1f} dB under what goal.{limit} allows" for limit, level in spare.items()
+    )
     line = f"The goal is met by {name}: {link} with {launch:.2f} dBm a port{words}."
     if spare and high - launch > min(spare.values()):
         line += " The limit lies within the 95% interval, so raise path.realizations to be sure."
