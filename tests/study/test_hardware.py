@@ -8,6 +8,7 @@ from pytest import approx
 
 import oamlink
 import stages
+from oamlink.channels import Grid
 from oamlink.core.errors import InputError
 from oamlink.study.results import summary
 from oamlink.study.verdict import verdict
@@ -71,3 +72,10 @@ def test_impure_beams_reach_the_verdict():
     result = run({"ports": ports})
     assert result["purity"].values == approx(0.42, abs=0.08)  # each has a stray twin as strong
     assert said(result, "ideal: the beams are not the modes asked for")
+    assert not said(result, "That beam has")
+
+
+def test_the_verdict_names_the_charge_that_a_mask_makes_instead():
+    mask = {"name": "mirrored", "mask": -2 * Grid(64, 1.0).azimuth, "pitch": "5 um"}
+    result = run({"compare": [mask], "ports": [{"charge": 2, "angle": 0}]})
+    assert said(result, "purity as launched is only 0%. That beam has 100% in the charge -2.")

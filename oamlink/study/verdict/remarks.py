@@ -122,10 +122,19 @@ def _impure_beams(result: xr.Dataset) -> list[str]:
     where = " at the worst point" if axes_of(result) else ""
     return [
         f"{name}: the beams are not the modes asked for{where}; purity as launched is only "
-        f"{least:.0%}."
+        f"{least:.0%}.{_other_charge(one)}"
         for name, one in variants(result, "purity")
         if (least := one["purity"].min().item()) < _LEAST_PURITY
     ]
+
+
+def _other_charge(link: xr.Dataset) -> str:
+    """What the least pure beam is instead, as when a layout or a mask has the other sign."""
+    worst = link.isel(link["purity"].argmin(...))
+    spectrum = worst["oam_spectrum"]
+    if not worst["purity"] < 0.5 < spectrum.max():
+        return ""
+    return f" That beam has {spectrum.max():.0%} in the charge {spectrum.idxmax():+.0f}."
 
 
 def _poor_coverage(result: xr.Dataset) -> list[str]:
