@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from oamlink.channels.field import Complex, Field, Floats, Grid, Pair, finite, positive
+from oamlink.channels.field import Complex, Field, Floats, Grid, Pair, finite, phasor, positive
 from oamlink.channels.propagation.aliasing import check_steps
 from oamlink.channels.propagation.fresnel import lens_power
 from oamlink.channels.steps import ScalarStep
-from oamlink.core.tensors import times, untraced
+from oamlink.core.tensors import untraced
 
 # Zeros kept between a shifted field's edges, for the ringing of one that fills its window.
 _SHIFT_MARGIN = 32
@@ -39,7 +39,7 @@ def lens(field: Field, focal_length: float) -> Field:
     >>> print(f"{propagate(lens(beam, 0.5), 0.5).radius() * 1e3:.3f} mm")
     0.247 mm
     """
-    path = -lens_power(focal_length) * field.grid.radius**2 / 2
+    path = -lens_power(focal_length) / 2 * (field.grid.x**2 + field.grid.y**2)
     return _delay(field, path, f"a lens of focal length {focal_length:.3g} m")
 
 
@@ -200,7 +200,7 @@ def aperture(field: Field, diameter: float, center: Pair = (0.0, 0.0)) -> Field:
     0.86
     """
     mask = pupil(field.grid, diameter, center)
-    return field.with_values(times(field.values, mask.astype(untraced(field.values).real.dtype)))
+    return field * mask.astype(untraced(field.values).real.dtype)
 
 
 def _delay(field: Field, path: Floats, element: str) -> Field:
@@ -208,8 +208,7 @@ def _delay(field: Field, path: Floats, element: str) -> Field:
     phase, samples = 2 * np.pi / field.wavelength * path, untraced(field.values)
     for values, added in ((samples, phase), (samples.swapaxes(-1, -2), phase.T)):
         pairs = values[..., 1:] * values[..., :-1].conj()
-        weight, own = np.abs(pairs), np.angle(pairs)
-        # A step near pi is a change of sign, not a direction of travel.
-        steps = np.where(np.abs(own) > 0.9 * np.pi, 0, own) + np.diff(added)
-        check_steps(steps, weight, field.pitch, element)
-    return field.with_values(times(field.values, np.exp(1j * phase).astype(samples.dtype)))
+        own = np.angle(pairs)
+        own[np.abs(own) > 0.9 * np.pi] = 0  # that is a change of sign, not a direction of travel
+        check_steps(own + np.diff(added), np.abs(pairs), field.pitch, element)
+    return field * phasor(phase).astype(samples.dtype, copy=False)

@@ -132,7 +132,8 @@ class Field:
     """The complex amplitude of a scalar wave that travels along +z, sampled in one plane.
 
     Its squared modulus is an intensity, so its power does not depend on its grid. Time goes as
-    exp(-i omega t). A field never changes, and `field[i]` picks from its leading axes.
+    exp(-i omega t). A field never changes. `field[i]` picks from its leading axes, and
+    `field * transmission` is the light behind a thin mask.
 
     Parameters
     ----------
@@ -172,6 +173,10 @@ class Field:
         object.__setattr__(field, "values", _fixed(as_complex(values), copy=False))
         return field
 
+    def __mul__(self, transmission: ArrayLike) -> Self:
+        """The light behind an amplitude `transmission[y, x]`. Either may hold a torch tensor."""
+        return self.with_values(times(self.values, transmission))
+
     def __getitem__(self, index: Any) -> Self:
         """Index the leading axes."""
         leading = index if isinstance(index, tuple) else (index,)
@@ -201,7 +206,7 @@ class Field:
     def normalized(self) -> Self:
         """The field scaled to unit power, for each leading index."""
         scale = astype(self._lit_power() ** -0.5, untraced(self.values).real.dtype)
-        return self.with_values(self.values * scale[..., None, None])
+        return self * scale[..., None, None]
 
     def centroid(self) -> tuple[Floats, Floats]:
         """The (x, y) of the centre of power, in metres, for each leading index."""

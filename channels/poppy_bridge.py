@@ -139,7 +139,7 @@ def apply_optic(field: Field, optic: Any, seed: int = 0) -> Field:
         phasor, _ = on_grid([optic], field.grid, field.wavelength, lambda x, y: (x, y), width, seed)
     else:
         phasor = _resampled(optic, field.grid, field.wavelength)
-    return field.with_values(field.values * phasor.astype(field.values.dtype))
+    return field * phasor.astype(field.values.dtype)
 
 
 def telescope_pupil(

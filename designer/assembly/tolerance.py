@@ -136,7 +136,7 @@ def _deviated(fields: Field, by: Deviation) -> Field:
         return fields
     path = by.turn.real * grid.x + by.turn.imag * grid.y
     ramp = np.exp(2j * np.pi / fields.wavelength * path).astype(fields.values.dtype)
-    return fields.with_values(fields.values * ramp)
+    return fields * ramp
 
 
 class _Trial:

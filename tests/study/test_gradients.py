@@ -180,6 +180,20 @@ def test_through_inserted_steps_in_turbulence():
     assert curvature.grad.item() == approx((high - low).item() / 2e3, rel=3e-3)
 
 
+def test_a_function_multiplies_the_light_by_a_tensor_as_a_surface_does():
+    curvature = torch.tensor(2e4, dtype=torch.float64, requires_grad=True)
+    surface = Bowl(curvature=curvature)
+
+    def function(light):
+        return light * surface.transmission(light.grid, light.wavelength)
+
+    slopes = [
+        torch.autograd.grad(score(Link(MODES).insert_step("bowl", one, "path").h()), curvature)[0]
+        for one in (surface, function)
+    ]
+    assert slopes[1].item() == approx(slopes[0].item(), rel=1e-4) and slopes[0].item()
+
+
 def test_of_the_light_after_a_step():
     def middle(link):
         return 1e3 * link.fields(after="path")[0, 0].centroid()[0]
