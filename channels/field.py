@@ -205,7 +205,7 @@ class Field:
 
     def normalized(self) -> Self:
         """The field scaled to unit power, for each leading index."""
-        scale = astype(self._lit_power() ** -0.5, untraced(self.values).real.dtype)
+        scale: Floats = astype(self._lit_power() ** -0.5, untraced(self.values).real.dtype)
         return self * scale[..., None, None]
 
     def centroid(self) -> tuple[Floats, Floats]:
