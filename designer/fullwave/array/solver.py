@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Self
 
@@ -26,6 +26,7 @@ from oamlink.designer.models.devices import check_device
 
 _MOST_BEAMS = 4  # at once: more are no quicker
 _MOST_ENTRIES = 2**24  # of the fields of the beams that are solved at once
+_RINGING_STEPS = 300  # by which a nearly uniform surface has converged, unless its array rings
 _NUDGE = 1e-3  # in periods or radians, for the slopes of an atom's response
 
 
@@ -147,7 +148,7 @@ class SurfaceSolver:
                 self._waves_on(fields.grid)[lit],
             )
             drive = waves.drive(waves.analyse(values, carrier))
-            solved = self.system.solve(drive, *self.stop)
+            solved = self._iterated(drive)
             if not solved.residual.max() <= self.stop[0]:
                 raise InputError(
                     f"the full-wave solve has a residual of {solved.residual.max():.2g} after "
@@ -155,6 +156,17 @@ class SurfaceSolver:
                     'light too long. Use fewer atoms, or metasurface.model = "local"'
                 )
             yield values, solved
+
+    def _iterated(self, drive: Tensor) -> ArraySolution:
+        """A nearly uniform surface is solved at once by its mean atom, unless that array rings."""
+        tolerance, most = self.stop
+        first = min(most, _RINGING_STEPS) if self.system.is_nearly_uniform else most
+        solved = self.system.solve(drive, tolerance, first)
+        if solved.residual.max() <= tolerance or solved.steps >= most:
+            return solved
+        damped = self._system_of(self.index, self.system.true, damped=True)
+        again = damped.solve(drive, tolerance, most - solved.steps)
+        return replace(again, steps=solved.steps + again.steps)
 
     def _absorbed(self, solved: ArraySolution) -> Real:
         """What the atoms take from their fields, less what each would emit on its own."""

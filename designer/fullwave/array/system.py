@@ -33,6 +33,7 @@ _SPARE = 0.9  # of the tolerance: the true G finds the periodic patch's solution
 _MOST_BALANCE = 0.25  # of the residual: more is asked only where the drive itself does little work
 _FIRST_GOAL = 2e-3  # the periodic patch is not true to the surface beyond this residual
 _NEXT_GOAL = 0.05  # likewise, of each later residual
+_UNIFORM = 0.95  # the mean atom's T over the RMS of all atoms'; a rough surface has 0.7
 
 
 class SiteMatrices:
@@ -74,7 +75,8 @@ class ArraySolution:
 class ArraySystem:
     """The atoms `table[index[column, row]]`, each a lone atom's T, coupled over the bare layers.
 
-    The `true` G depends on no atom, so that of another system of the same shape will do.
+    The `true` G depends on no atom, so that of another system of the same shape will do. A
+    `damped` system leaves half of the mean atom out, which makes it lossy whatever the atoms.
     """
 
     def __init__(
@@ -83,6 +85,7 @@ class ArraySystem:
         table: Tensor,
         index: NDArray[np.integer],
         true: Convolution | None = None,
+        damped: bool = False,
     ) -> None:
         self.shape, self.atoms = index.shape, SiteMatrices(table, index)
         count, height = table.shape[-1], coupling.row_step.imag
@@ -90,7 +93,11 @@ class ArraySystem:
         parities = coupling.moments.parities
         alike = np.all(parities[:, :, None] == parities[:, None], axis=0)
         mean = torch.tensordot(single(share + 0j, table.device), table, 1)
-        self.mean = mean = mean * single(alike, table.device)
+        mean = mean * single(alike, table.device)
+        size_of_each = torch.linalg.matrix_norm(table).cpu().numpy()
+        # Only the atoms' differences make their mean lossy.
+        self.is_nearly_uniform = float(mean.norm()) > _UNIFORM * math.sqrt(share @ size_of_each**2)
+        self.mean = mean = mean / 2 if damped else mean
         eye = torch.eye(count, device=table.device)
 
         def dressed(kx: Real, ky: Real) -> Tensor:

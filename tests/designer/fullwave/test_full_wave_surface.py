@@ -162,6 +162,20 @@ def test_a_smooth_surface_that_traps_light_converges_and_its_beam_does_so_sooner
         assert abs(np.vdot(last, first) / np.vdot(last, last)) == pytest.approx(1, abs=1e-3)
 
 
+def test_a_nearly_uniform_surface_whose_array_rings_converges_to_nearly_that_array():
+    cell, wavelength = Cell.load("silicon").replace({"atom.wall_angle": "88 deg"}), 1.565e-6
+    shapes = np.array([[380e-9, 380e-9, 0], [385e-9, 385e-9, 0]])
+    index = (np.hypot(*np.indices((24, 24)) - 7) > 9).astype(int)
+    light = Field(beam(24, 650e-9, 4e-6, sine=0.1).values[0], 650e-9, wavelength)
+    found = FullWaveSurface(cell=cell, shapes=shapes, index=index, tolerance=0.02).solve(light)
+    arrays = solve(cell, *shapes.T[:2], wavelength=wavelength).jones[..., 0, 0].ravel()
+    local = light.values * arrays[index]
+    assert 300 < found.steps < 1000
+    assert np.vdot(local, found.leaving.values) / np.vdot(local, local) == pytest.approx(
+        1, abs=0.05
+    )
+
+
 def test_a_surface_gives_its_memory_back_without_the_garbage_collector():
     surface, light = scattered_at_random(GOLD, GOLD_ATOMS, (4, 4)), beam(4, 800e-9, 2e-6)
     gc.disable()
