@@ -23,11 +23,11 @@ OPTIMIZED = {
     "multiplane": (3.52, -53.0, 0.955),
     "sixteen": (2.81, -39.0, 0.961),
 }
-# The worst loss and crosstalk over the band. The samples of `ninety-made` would take hours.
+# The same at the worst of three wavelengths.
 MADE = {
-    ("multiplane-made", "full-wave"): (4.95, -52.0),
-    ("sixteen-made", "sampled"): (3.52, -34.0),
-    ("ninety-made", "local"): (7.11, -22.0),
+    "multiplane-made": (4.67, -52.0, 0.862),
+    "sixteen-made": (2.96, -35.0, 0.893),
+    "ninety-made": (7.53, -22.0, 0.741),
 }
 TOLERANCES = {"multiplane": {"spacing": 1.4e-6, "tilt": 1.8e-3, "decenter": 1.0e-6}}
 UNFOLDED = {"metasurface.optimize.assembly": "unfolded", "metasurface.model": "local"}
@@ -66,11 +66,12 @@ def optimized_figures(name: str) -> Iterator[Figure]:
 
 
 def made_figures() -> Iterator[Figure]:
-    for (name, model), (loss, crosstalk) in MADE.items():
-        result = oamlink.run(oamlink.Scenario.load(name).replace({"metasurface.model": model}))
+    for name, (loss, crosstalk, purity) in MADE.items():
+        result = oamlink.run(name)
         found, leak = (result[key].max().item() for key in ("loss_db", "crosstalk_db"))
         yield Figure.near(f"{name}: loss (dB)", found, loss, LOSS_DB)
         yield Figure.near(f"{name}: crosstalk (dB)", leak, crosstalk, CROSSTALK_DB)
+        yield Figure.near(f"{name}: purity", result["purity"].min().item(), purity, PURITY)
 
 
 def robust_figures() -> Iterator[Figure]:
