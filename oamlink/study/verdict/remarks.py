@@ -130,6 +130,8 @@ def _impure_beams(result: xr.Dataset) -> list[str]:
 
 def _other_charge(link: xr.Dataset) -> str:
     """What the least pure beam is instead, as when a layout or a mask has the other sign."""
+    if "oam_spectrum" not in link or "oam_charge" not in link.dims:
+        return ""
     worst = link.isel(link["purity"].argmin(...))
     spectrum = worst["oam_spectrum"]
     if not worst["purity"] < 0.5 < spectrum.max():
