@@ -6,7 +6,7 @@ import pytest
 
 import oamlink
 from oamlink import Scenario
-from oamlink.report.page import _STAGES
+from oamlink.report.page import STAGES
 from oamlink.study.verdict import verdict
 
 SERIES = {"duration": 4e-3, "time_step": 1e-3, "realizations": 1}
@@ -21,7 +21,7 @@ def words_of(**keys):
     keys = {"compare": ["modes"], "ports": [{"charge": 0}, {"charge": 1}]} | keys
     result = oamlink.run(Scenario(**keys, ber={"bits": 0}), workers=1)
     lines = verdict(result)
-    for title, stage in _STAGES.items():
+    for title, stage in STAGES.items():
         plots = [p.caption for p in stage.PLOTS if all(name in result for name in p.needs)]
         tables = [f"{t.title} {t.note} {t.frame.to_string()}" for t in stage.tables(result)]
         lines += [title] * bool(plots or tables) + plots + tables + stage.assumptions(result)

@@ -94,9 +94,9 @@ class ArraySystem:
         alike = np.all(parities[:, :, None] == parities[:, None], axis=0)
         mean = torch.tensordot(single(share + 0j, table.device), table, 1)
         mean = mean * single(alike, table.device)
-        size_of_each = torch.linalg.matrix_norm(table).cpu().numpy()
         # Only the atoms' differences make their mean lossy.
-        self.is_nearly_uniform = float(mean.norm()) > _UNIFORM * math.sqrt(share @ size_of_each**2)
+        power = single(share, table.device) @ torch.linalg.matrix_norm(table).square()
+        self.is_nearly_uniform = mean.norm() > _UNIFORM * power.sqrt()
         self.mean = mean = mean / 2 if damped else mean
         eye = torch.eye(count, device=table.device)
 

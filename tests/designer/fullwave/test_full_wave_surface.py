@@ -162,6 +162,7 @@ def test_a_smooth_surface_that_traps_light_converges_and_its_beam_does_so_sooner
         assert abs(np.vdot(last, first) / np.vdot(last, last)) == pytest.approx(1, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_nearly_uniform_surface_whose_array_rings_converges_to_nearly_that_array():
     cell, wavelength = Cell.load("silicon").replace({"atom.wall_angle": "88 deg"}), 1.565e-6
     shapes = np.array([[380e-9, 380e-9, 0], [385e-9, 385e-9, 0]])
