@@ -269,7 +269,7 @@ def random_grating(seed, file):
     band = np.linspace(cell.band.start, cell.band.stop, 7)
     power = abs(solve(cell, side + bias, side + bias, wavelength=band).jones[:, 0, 0]) ** 2
     np.savetxt(file, np.c_[1e9 * band, power], delimiter=",", header="wavelength (nm),efficiency")
-    fit = {"fabrication.size_bias": {"from": -1e-8, "to": 1e-8}, "calibrated": True, "starts": 2}
+    fit = {"fabrication.size_bias": {"from": -1e-8, "to": 1e-8}, "calibrated": True}
     grating = {"file": file, "length": side, "width": side}
     return {"measured.grating": grating, "fit": fit | {"noise": 0.001}}, bias
 
