@@ -14,6 +14,8 @@ from oamlink.core.tensors import untraced
 
 # Zeros kept between a shifted field's edges, for the ringing of one that fills its window.
 _SHIFT_MARGIN = 32
+# A larger step of phase between samples is a change of sign, and not a direction of travel.
+_STEEPEST = 0.9 * math.pi
 
 
 def lens(field: Field, focal_length: float) -> Field:
@@ -207,8 +209,10 @@ def _delay(field: Field, path: Floats, element: str) -> Field:
     """Add an optical path to each sample."""
     phase, samples = 2 * np.pi / field.wavelength * path, untraced(field.values)
     for values, added in ((samples, phase), (samples.swapaxes(-1, -2), phase.T)):
-        pairs = values[..., 1:] * values[..., :-1].conj()
-        own = np.angle(pairs)
-        own[np.abs(own) > 0.9 * np.pi] = 0  # that is a change of sign, not a direction of travel
-        check_steps(own + np.diff(added), np.abs(pairs), field.pitch, element)
+        steps = np.diff(added)
+        if np.any(np.abs(steps) > np.pi - _STEEPEST):
+            pairs = values[..., 1:] * values[..., :-1].conj()
+            own = np.angle(pairs)
+            own[np.abs(own) > _STEEPEST] = 0
+            check_steps(own + steps, np.abs(pairs), field.pitch, element)
     return field * phasor(phase).astype(samples.dtype, copy=False)

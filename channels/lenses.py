@@ -16,7 +16,7 @@ BENCH_RADII = 6.435  # the bench's aperture has this many times the radius of it
 BENCH_ANGLE = BENCH_DIAMETER / BENCH_FOCAL_LENGTH
 # At the rim of an f/3 lens, the sine and the tangent of a ray's angle differ by 1.4%.
 LEAST_F_NUMBER = 3
-MAX_APERTURE_MODES = 10_000  # whose transmissions take half a minute
+MAX_APERTURE_MODES = 10_000  # whose transmissions take several seconds
 _FAINTEST = 1e-9
 
 
@@ -92,9 +92,10 @@ def _by_charge(aperture_modes: float, least: float) -> list[NDArray[np.float64]]
     product = 2 * math.sqrt(aperture_modes)
     nodes, weights = special.roots_sh_legendre(math.ceil(product) + 8)
     scale = product * np.sqrt(np.outer(nodes * weights, nodes * weights))
+    arguments = np.tril(product * np.outer(nodes, nodes))  # `eigvalsh` reads only this half
 
     def powers(charge: int) -> NDArray[np.float64]:
-        kernel = scale * special.jv(charge, product * np.outer(nodes, nodes))
+        kernel = scale * special.jv(charge, arguments)
         return np.sort(np.linalg.eigvalsh(kernel) ** 2)[::-1]
 
     least *= powers(0)[0]

@@ -110,7 +110,13 @@ def transmission(
 
 def phasor_of(optic: Any, wave: Any) -> Complex:
     """One optic's transmission on a POPPY wavefront. Gain is refused."""
-    values: Complex = _evaluate(optic, optic.get_phasor, wave)
+    # An aperture adds no path, and POPPY's exponential of its zeros would take most of the time.
+    is_aperture = all(
+        getattr(type(optic), name) is getattr(poppy.AnalyticOpticalElement, name)
+        for name in ("get_opd", "get_phasor")
+    )
+    method = optic.get_transmission if is_aperture else optic.get_phasor
+    values: Complex = _evaluate(optic, method, wave)
     check_passive(f"POPPY's {type(optic).__name__}", values)
     return values
 
@@ -118,7 +124,7 @@ def phasor_of(optic: Any, wave: Any) -> Complex:
 def plane_wave(shape: tuple[int, ...], pitch: float, wavelength: float) -> Any:
     """A plane wave in a pupil, which POPPY centres as we do."""
     wave = poppy.Wavefront(wavelength=wavelength, npix=1, diam=pitch, oversample=1)
-    wave.wavefront = np.ones(shape, complex)
+    wave.wavefront = np.broadcast_to(1 + 0j, shape)
     return wave
 
 

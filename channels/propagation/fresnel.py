@@ -181,16 +181,16 @@ def far_field(
     """
     scale = field.wavelength * positive("focal_length", focal_length)
 
-    def matrix(start: Floats, end: Floats) -> Complex:
-        frequency = end[:, None] / scale
-        weight = (np.abs(frequency) * field.pitch <= 0.5) * field.pitch / np.sqrt(1j * scale)
-        kernel: Complex = weight * np.exp(-2j * np.pi * frequency * start)
-        return kernel
+    def matrix(start: Floats, window: Floats, middle: float) -> ChirpedFourier:
+        held = np.abs(window + middle) * field.pitch <= scale / 2
+        after = held * field.pitch / np.sqrt(1j * scale)
+        before = np.exp(-2j * np.pi * middle / scale * start)
+        return ChirpedFourier.of(after, 2 * np.pi * window / scale, start, before)
 
-    x, y = grid.x + finite("center", center[0]), grid.y + finite("center", center[1])
-    along_y, along_x = matrix(field.grid.y[:, 0], y[:, 0]), matrix(field.grid.x, x)
+    x, y = finite("center", center[0]), finite("center", center[1])
+    along_y, along_x = matrix(field.grid.y[:, 0], grid.y[:, 0], y), matrix(field.grid.x, grid.x, x)
     values = Transform(field.grid, grid, along_y, along_x)(field.values)
-    values = times(values, np.hypot(x, y) <= focal_length)
+    values = times(values, np.hypot(grid.x + x, grid.y + y) <= focal_length)
     return Field(values, grid.pitch, field.wavelength)
 
 
