@@ -107,7 +107,8 @@ def tables(result: xr.Dataset) -> list[ReportTable]:
             "Receivers",
             pd.DataFrame(_port_rows(result, _OF_PORTS)).assign(**_quality(result)),
             f"Penalty is against back to back, {float(first['back_to_back_dbm']):.2f} dBm. "
-            f"EVM, Q and GMI are at {top}.{_beyond_range(first)}",
+            f"EVM, Q and GMI are at {top}; Q is a dash where errors are too rare to give it."
+            f"{_beyond_range(first)}",
         ),
         ReportTable(
             f"Rates of all ports together (Gbit/s), with the neediest port at {top}",

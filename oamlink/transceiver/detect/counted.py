@@ -7,15 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
+from oamlink.transceiver.ber.intervals import count_interval
 from oamlink.transceiver.detect.model import ALL, PortMask
 from oamlink.transceiver.detect.search import inverse_q_squared
 from oamlink.transceiver.detect.symbols import SymbolModel
 from oamlink.transceiver.symbols.modem import Floats
 
+_SURE_ERRORS = 100  # a count of fewer, beside larger ones, only keeps the BER within its interval
+
 
 @dataclass(frozen=True)
 class CountedBer:
-    """The exact BER of ideal symbols, corrected so that it passes through every count.
+    """The exact BER of ideal symbols, corrected so that it agrees with every count.
 
     The correction is the excess of the counted 1 / Q^2 over the ideal one. It is interpolated in
     the noise, down to the count at unlimited power, so a floor holds at every power.
@@ -41,6 +44,12 @@ class CountedBer:
         passing, failing = np.minimum(ber, threshold), np.maximum(ber, 1.001 * threshold)
         return np.asarray(np.where(meets, passing, failing))
 
+    @property
+    def least_ber(self) -> Floats:
+        """For each port, the BER of one error in all its counts. They can show none lower."""
+        bits = np.sum([bits for record in self.records for _, _, bits in record], axis=0)
+        return np.asarray(1 / bits)
+
     @cached_property
     def _excess(self) -> list[list[tuple[Floats, Floats]]]:
         """For each realisation and port: the counted noises, ascending, and the excess at each."""
@@ -49,16 +58,22 @@ class CountedBer:
             noise, errors, bits = np.array(record).transpose(1, 0, 2)
             repeated = self.model.realization(np.full(len(noise), index))
             ideal = inverse_q_squared(repeated.ideal_ber(repeated.launch_dbm(noise)))
-            counted = inverse_q_squared(np.maximum(errors, 0.5) / np.maximum(bits, 1))
-            ports = zip(noise.T, (counted - ideal).T, errors.T, bits.T, strict=True)
+            ports = zip(noise.T, ideal.T, errors.T, bits.T, strict=True)
             tables.append([_table(*port) for port in ports])
         return tables
 
 
-def _table(noise: Floats, excess: Floats, errors: Floats, bits: Floats) -> tuple[Floats, Floats]:
-    """Sort one port's counts by noise. A count with no error only bounds the excess."""
+def _table(noise: Floats, ideal: Floats, errors: Floats, bits: Floats) -> tuple[Floats, Floats]:
+    """One port's counted noises, ascending, and the excess at each over the `ideal` 1 / Q^2."""
     order = np.flatnonzero(bits)[np.argsort(noise[bits > 0])]
-    noise, excess, erring = noise[order], excess[order], errors[order] > 0
-    if not erring.any():
-        return noise, np.minimum(excess, 0)
-    return noise, np.minimum(excess, np.interp(noise, noise[erring], excess[erring]))
+    noise, ideal, errors, bits = (values[order] for values in (noise, ideal, errors, bits))
+    excess = np.zeros(len(noise))
+    if errors.any():
+        sure = errors >= min(_SURE_ERRORS, errors.max() / 2)
+        counted = inverse_q_squared(errors / bits) - ideal
+        excess = np.interp(noise, noise[sure], counted[sure])
+        # A count that beat the ideal must not be ever further ahead as the noise vanishes.
+        ahead = (excess < 0) & (noise < noise[sure][0])
+        excess[ahead] *= noise[ahead] / noise[sure][0]
+    low, high = (inverse_q_squared(limit) - ideal for limit in count_interval(errors, bits, 1))
+    return noise, excess.clip(np.where(errors > 0, low, -np.inf), high)

@@ -146,7 +146,8 @@ class _CountedAssessment(Assessment):
 def _judged_curves(curves: dict[str, Floats], launches: Floats, counted: CountedBer) -> Variables:
     """Give the Q factor of the BER that verdicts rest on, and widen the intervals to hold it."""
     mean = np.stack([counted.ber(launch, ALL).mean(axis=0) for launch in launches.T], axis=1)
-    variables: Variables = {"q_db": (CURVE, finite(q_factor_db(mean)))}
+    shown = np.where(mean >= counted.least_ber[:, None], mean, np.nan)
+    variables: Variables = {"q_db": (CURVE, finite(q_factor_db(shown)))}
     if counted.model.realizations > 1 and "errors" in curves:
         # A curve's count visits only the first realisations, and may miss the worst fades.
         variables["counted_low"] = CURVE, np.minimum(curves["counted_low"], mean)

@@ -9,6 +9,7 @@ import oamlink
 from oamlink.study.results import summary
 from oamlink.study.verdict import verdict
 from oamlink.transceiver import BerSettings, Transceiver, detect, simulate
+from oamlink.transceiver.ber.metrics import q_factor_db
 
 ONE_POWER = {"from": -20, "to": -20}
 NOISY_LASERS = Transceiver(modulation="16qam", waveform={"linewidth": "5 MHz"})
@@ -214,3 +215,14 @@ def test_counting_agrees_with_the_verdict_of_direct_detection(transceiver, level
         there = BerSettings(power={"from": power, "to": power}, bits=400_000, errors=4000)
         counted = detect(h, transceiver, there, 99, pictures=False)["counted_ber"].item(port)
         assert counted == pytest.approx(expected[port], rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_flawless_waveforms_give_the_ideal_q_factor_or_none(seed):
+    """The last few errors of a curve must not be carried on to powers at which none is counted."""
+    ber = BerSettings(bits=20_000, power={"from": -27, "to": -12})
+    result = detect(np.eye(4), Transceiver(waveform={}), ber, seed, pictures=False)
+    ideal = q_factor_db(result["ber"])
+    given = result["q_db"].notnull().values
+    assert given[result["ber"] > 1e-4].all() and not given[result["ber"] < 1e-12].any()
+    assert result["q_db"].values[given] == pytest.approx(ideal[given], abs=0.6)
