@@ -54,7 +54,8 @@ def test_a_point_that_fails_is_no_rival_for_the_best():
 
 
 def test_steady_points_have_a_best_unless_they_are_equal():
-    assert "(path.offset = 0 mm)" in verdict(run(sweep={"path.offset": ["1 mm", "0 mm"]}))[0]
+    said = verdict(run(sweep={"path.offset": ["1 mm", "0 mm"]}))[0]
+    assert said.endswith(" dBm launched; it needs the least at path.offset = 0 mm.")
     assert "ber.bits" not in verdict(run(sweep={"ber.bits": [0, 100]}))[0]
 
 

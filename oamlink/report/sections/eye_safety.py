@@ -53,4 +53,6 @@ def assumptions(result: xr.Dataset) -> list[str]:
 def _rows(result: xr.Dataset) -> Iterator[dict[str, Any]]:
     for name, part in variants(result, "exposure_limit"):
         present = {title: part[key].item() for key, title in _COLUMNS.items() if key in part}
+        if "peak_irradiance" in part:  # which may be far too small for a table's two decimals
+            present[_COLUMNS["peak_irradiance"]] = f"{part['peak_irradiance'].item():.3g}"
         yield {"variant": name} | present

@@ -31,7 +31,8 @@ _DEVICES = {
     "must.",
     "sorter": "The sorter's log-polar map is exact and lossless, and ends in single-mode fibres.",
     "ring": "A ring has no lens. Its antennas are Gaussian apertures with no side lobes and no "
-    "mutual coupling, and the network that feeds them is lossless. Nothing reflects on the way.",
+    "mutual coupling, and the network that feeds them is lossless. Nothing reflects on the way. "
+    "N antennas also send the charges l ± N, l ± 2N and so on, which count against the purity.",
     "mask": "A mask is thin and absorbs only what its file says. Its pixels are points, unless a "
     "fill factor makes them flat squares.",
 }
@@ -210,7 +211,7 @@ def _dimension_row(name: str, part: xr.Dataset) -> dict[str, Any]:
         row["Rayleigh range"] = length("rayleigh_range")
         row["distance"] = length("distance")
     if part["fried_parameter"] < math.inf:
-        rytov, screens = float(part["rytov_variance"]), int(part["screens"])
+        rytov, screens = f"{part['rytov_variance'].item():.3g}", int(part["screens"])
         row |= {"r0": length("fried_parameter"), "Rytov variance": rytov, "screens": screens}
     for title, (variable, kind) in _OF_MOVING_AIR.items():
         if has(part, variable):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from oamlink.core.units import show
 from oamlink.plot.design import apertures, optimization, tolerance
@@ -22,9 +22,11 @@ _SHARE = 0.9  # of the draws, for the table's second column of each kind
 _COURSE = [partial(optimization, quantity=name) for name in ("loss_db", "crosstalk_db", "purity")]
 
 
-def _gains(result: xr.Dataset, ax: Axes) -> Axes:
-    first, _ = variants(result, "aperture_loss_db")[0]
-    return apertures(result, ax, over=first)
+def _draw_apertures(result: xr.Dataset) -> Figure:
+    """The losses and, if there are several, the gains over the first."""
+    (first, _), *others = variants(result, "aperture_loss_db")
+    gains = [partial(apertures, over=first)] if others else []
+    return side_by_side(apertures, *gains)(result)
 
 
 PLOTS = (
@@ -33,7 +35,7 @@ PLOTS = (
         "The aligned link on other lenses. Every design stays as it was made for the diameter at "
         "the vertical line, so a wider lens may let in the other orders of a single surface. To "
         "design for each diameter, sweep telescope.diameter.",
-        side_by_side(apertures, _gains),
+        _draw_apertures,
         ("aperture_loss_db",),
     ),
     Plot(

@@ -183,10 +183,10 @@ def _span(part: xr.Dataset, launch: LaunchPower) -> str:
     )
     least, most = (_with_interval(closed[at], low[at], high[at], "dBm") for at in (best, last))
     rivals = np.count_nonzero(low < high[best] + _SAME_DB)  # the best, and none that fails
+    span = f", with {least if least.startswith(most) else f'{least} to {most}'} launched"
     if rivals == 1:
         place = (f"{axis.key} = {axis.labels[at]}" for axis, at in zip(axes, best, strict=True))
-        least += f" ({', '.join(place)})" if low[best] == high[best] else f" at {', '.join(place)}"
-    span = f", with {least if least.startswith(most) else f'{least} to {most}'} launched"
-    if rivals > 1 and (low < high).any():
+        span += f"; it needs the least at {' and '.join(place)}"
+    elif rivals > 1 and (low < high).any():
         span += f"; the draws do not show which point needs the least, and any of {rivals} may"
     return span
