@@ -17,9 +17,8 @@ from oamlink.core.cache import cached
 from oamlink.core.tensors import squared
 
 _ROUGH_PITCH, _FINE_PITCH = 0.33, 0.2
-_STARTS, _FINALISTS, _SWEEPS, _POLISHING_STEPS = 48, 4, 30, 1500
-_LENS_SCATTER = 0.15  # of the lenses' strengths, from start to start
-_STARTS_IN_BAND, _WEAK_LENSES = 256, (0.2, 0.8)
+_STRONG_STARTS, _WEAK_STARTS, _FINALISTS, _SWEEPS, _POLISHING_STEPS = 48, 256, 12, 30, 1500
+_LENS_SCATTER, _WEAK_LENSES = 0.15, (0.2, 0.8)  # of the lenses' strengths, from start to start
 _OVERSHOOT, _INERTIA = 1.6, 0.02  # of wavefront matching: the first makes it converge sooner
 _ACROSS, _TAPER = 0.8, 0.15  # of the width that a ray may cross, and of the band that fades
 _SPREAD_PRICE, _SOFT_DB = 0.3, 0.05
@@ -63,18 +62,21 @@ def row_masks(row: SpotRow, x: Floats) -> Complex:
 def _solved(row: SpotRow) -> tuple[Floats, Complex]:
     """Match wavefronts from many starts, since most end in poor optima. Then polish the best."""
     rough, fine = (_Train(row, max(pitch, row.pitch)) for pitch in (_ROUGH_PITCH, _FINE_PITCH))
-    rng = np.random.default_rng(0)
-    scatter = rng.normal(1, _LENS_SCATTER, (_STARTS, row.planes))
-    if len(row.wavelengths) > 1:  # strong lenses focus each wavelength elsewhere
-        means = rng.uniform(*_WEAK_LENSES, (_STARTS_IN_BAND, 1))
-        scatter = rng.normal(means, 1.5 * _LENS_SCATTER, (_STARTS_IN_BAND, row.planes))
-    trials = [rough.matched(rough.lenses(strengths), _SWEEPS) for strengths in scatter]
+    trials = [rough.matched(rough.lenses(start), _SWEEPS) for start in _strengths(row.planes)]
     best = sorted(trials, key=lambda masks: rough.loss_db(rough.coupling(masks)).item())
     finalists = (
         fine.matched(torch.tensor(_resampled(rough.x, masks.numpy(), fine.x)), 4 * _SWEEPS)
         for masks in best[:_FINALISTS]
     )
     return fine.x, fine.polished(min(finalists, key=lambda masks: fine.cost(masks).item()))
+
+
+def _strengths(planes: int) -> Floats:
+    """The lenses `[start, plane]`. Strong ones suit a long row; weak ones a short row or a band."""
+    rng = np.random.default_rng(0)
+    strong = rng.normal(1, _LENS_SCATTER, (_STRONG_STARTS, planes))
+    means = rng.uniform(*_WEAK_LENSES, (_WEAK_STARTS, 1))
+    return np.vstack([strong, rng.normal(means, 1.5 * _LENS_SCATTER, (_WEAK_STARTS, planes))])
 
 
 class _Train:

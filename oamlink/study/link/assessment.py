@@ -20,7 +20,9 @@ def assessment(setup: Setup, ends: Ends) -> Variables:
     tolerance = max(tolerances, key=lambda one: one.is_given)
     products = ends.near.product, ends.far.product
     surfaces = [product.surface for product in products if isinstance(product, Fabricated)]
-    if not tolerance.is_given and (not surfaces or any(map(is_slow_to_assess, surfaces))):
+    if not (surfaces or tolerance.is_given):
+        return {}
+    if any(map(is_slow_to_assess, surfaces)) and not (tolerance.is_given and tolerance.draws):
         return {}
     return assess_link(ends, setup.optics, tolerance, scenario.transceiver.is_direct)
 
