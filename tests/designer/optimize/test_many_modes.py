@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+import torch
 
 import oamlink
 import stages
@@ -15,12 +16,6 @@ from oamlink.cli import design as commands
 from oamlink.designer.optimize.many_modes import row
 from oamlink.designer.optimize.many_modes.start import converter
 from oamlink.designer.optimize.many_modes.triangle import Triangle
-
-
-@pytest.fixture(autouse=True)
-def short_search(monkeypatch):
-    for name, count in (("_STARTS", 4), ("_FINALISTS", 1), ("_POLISHING_STEPS", 60)):
-        monkeypatch.setattr(row, name, count)
 
 
 def cut_down(name, changes):
@@ -55,6 +50,28 @@ def test_only_a_full_enough_set_of_one_family_stands_in_a_triangle():
     assert Triangle.of([*hermite, Port(charge=5)], 4) is None
     assert Triangle.of([Port(hermite=[m, 0]) for m in range(12)], 4) is None
     assert Triangle.of([Port(charge=charge) for charge in range(-5, 6)], 4) is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode_waist", [6.72, 6.720001])
+def test_rounding_does_not_decide_whether_a_row_is_good(mode_waist):
+    """The row of `ninety`. From strong lenses alone it can lose 1.1 dB."""
+    nine = row.SpotRow(
+        places=tuple(3.1 * (n - 3.2) for n in range(9)),
+        weights=tuple(range(9, 0, -1)),
+        distance=0.0,
+        width=67.2,
+        gaps=(12.0,) * 5,
+        mode_waist=mode_waist,
+        steepest=6.0,
+        pitch=0.075,
+        divergence=0.057,
+        crosstalk=-30.0,
+        crosstalk_price=0.1,
+    )
+    train = row._Train(nine, 0.15)
+    h = train.coupling(torch.tensor(row.row_masks(nine, train.x)))
+    assert train.loss_db(h).item() == pytest.approx(0.4, abs=0.25)
 
 
 def test_a_sorter_of_masks_is_written_as_mask_reads_it(tmp_path):
