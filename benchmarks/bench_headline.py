@@ -19,14 +19,14 @@ DRAWN_DB = 0.5  # for a quantile of 48 draws, which a few different atoms can mo
 
 # The worst port's loss in dB, its crosstalk in dB, and its purity, from docs/optimize.md.
 OPTIMIZED = {
-    "optimized": (8.58, -66.0, 0.961),
+    "optimized": (8.58, -61.0, 0.961),
     "multiplane": (3.52, -53.0, 0.955),
-    "sixteen": (2.81, -39.0, 0.961),
+    "sixteen": (2.83, -40.0, 0.960),
 }
 # The same at the worst of three wavelengths.
 MADE = {
     "multiplane-made": (4.67, -52.0, 0.862),
-    "sixteen-made": (2.96, -35.0, 0.893),
+    "sixteen-made": (3.04, -35.0, 0.893),
     "ninety-made": (7.53, -22.0, 0.741),
 }
 TOLERANCES = {"multiplane": {"spacing": 1.4e-6, "tilt": 1.8e-3, "decenter": 1.0e-6}}
@@ -42,7 +42,7 @@ SINGLE = {"optimized": (9.47, 11.84), "multiplane": (9.47, 11.84), "sixteen": (2
 ROBUST = {
     "ideal": (9.47, 11.65, 18.48, -4.3),
     "nominal": (3.73, 7.28, 14.13, -15.0),
-    "robust": (4.59, 6.56, 9.64, -24.2),
+    "robust": (4.59, 6.56, 9.64, -24.1),
 }
 
 
@@ -123,9 +123,9 @@ def spin_figures() -> Iterator[Figure]:
 
 
 def many_modes_figures() -> Iterator[Figure]:
-    """Each upper bound is the scenario's goal, from docs/many-modes.md."""
+    """The upper bounds are those of docs/many-modes.md."""
     ninety = oamlink.run(oamlink.Scenario.load("ninety").replace({"metasurface.model": "local"}))
-    yield Figure("ninety: local loss (dB)", ninety["loss_db"].max().item(), 6.0, 7.0)
+    yield Figure("ninety: local loss (dB)", ninety["loss_db"].max().item(), 4.0, 6.0)
     yield Figure("ninety: worst crosstalk (dB)", ninety["crosstalk_db"].max().item(), -50, -20)
     end = oamlink.run(oamlink.Scenario.load("sorter")).sel(variant="one end")
     yield Figure("sorter: mean loss (dB)", end["mean_mode_loss_db"].item(), 0.5, 1.8)

@@ -14,11 +14,11 @@ from oamlink.scenarios.real.fontaine import figures_db
 # Each modulator, with its mean loss, spread and mean crosstalk in dB from docs/modulators.md.
 ABSORBING = {"loss": "0.49 dB"}
 PUBLISHED = {
-    "flawless": (None, (1.4, 0.9, -30.0)),
-    "absorbing": (ABSORBING, (4.8, 0.9, -30.0)),
-    "square pixels": (ABSORBING | {"blur": "0 um"}, (7.8, 5.9, -18.5)),
-    "12 um FWHM": (ABSORBING | {"blur": "5.096 um"}, (23.1, 30.4, -3.6)),
-    "12 um RMS": (ABSORBING | {"blur": "12 um"}, (25.4,)),
+    "flawless": (None, (1.2, 1.1, -27.4)),
+    "absorbing": (ABSORBING, (4.7, 1.1, -27.4)),
+    "square pixels": (ABSORBING | {"blur": "0 um"}, (7.8, 7.2, -15.9)),
+    "12 um FWHM": (ABSORBING | {"blur": "5.096 um"}, (22.3, 43.2, -1.5)),
+    "12 um RMS": (ABSORBING | {"blur": "12 um"}, (24.5,)),
 }
 FIGURES = ("mean loss", "spread", "mean crosstalk")
 

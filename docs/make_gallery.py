@@ -164,7 +164,7 @@ GALLERY = {
     ),
     "ninety-made": Entry(
         "Can ninety ports span the C band?",
-        "Weaker lenses on more surfaces make [the same modes](many-modes.md) from 1530 to\n"
+        "Nine surfaces make [the same modes](many-modes.md) from 1530 to\n"
         "1565 nm, with walls of 88 degrees. This takes about an hour on one core.",
         "sweep",
         {"quantity": "loss_db"},
