@@ -28,7 +28,7 @@ CHEN = open_cell(Path(__file__).parent / "cells/chen.toml")
 BAND, LEVELS, SOLVES = np.array([450e-9, 550e-9, 650e-9]), 8, 100
 SEARCH = {"wavelengths": BAND[1:].tolist(), "relative": True}
 RULES = MetasurfaceSettings(min_feature="60 nm", min_gap="60 nm", search=SEARCH)
-PUBLISHED = {1: 0.932, 12: 0.964, SOLVES: 0.970, "random": 0.953, "gradient": 0.955}
+PUBLISHED = {1: 0.925, 12: 0.966, SOLVES: 0.971, "random": 0.953, "gradient": 0.955}
 WORKERS = Workers.of(None)
 STEP, STARTS = CHEN.limits.step, 3  # of a finite difference; and for each level
 

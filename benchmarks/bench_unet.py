@@ -22,7 +22,7 @@ from oamlink.scenarios import figure4
 # The complex RMS error on held-out atoms, on off-grid shapes, and on off-grid wavelengths too.
 PUBLISHED = {
     "U-net": (0.0053, 0.0100, 0.0099),
-    "compact network": (0.0004, 0.0003, 0.0003),
+    "compact network": (0.0005, 0.0004, 0.0004),
     "interpolation": (0.0135, 0.0076, 0.0075),
 }
 
