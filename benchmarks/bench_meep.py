@@ -25,5 +25,5 @@ def cases() -> Iterator[Case]:
     uncached = run_atoms.__dict__["uncached"]
     for size, atom in ATOMS.items():
         meep = partial(uncached, gold, np.array([atom]), gold.band.wavelengths, DEFAULT_SETTINGS)
-        ours, published = partial(solve, gold, *atom), {"Meep": 1700 if atom[2] else 720}
+        ours, published = partial(solve, gold, *atom), {"Meep": 2000 if atom[2] else 680}
         yield Case("solve a gold atom", size, ours, {"Meep": meep}, 1, published)
