@@ -27,7 +27,7 @@ OPTIMIZED = {
 MADE = {
     "multiplane-made": (4.67, -52.0, 0.862),
     "sixteen-made": (3.04, -35.0, 0.893),
-    "ninety-made": (7.53, -22.0, 0.741),
+    "ninety-made": (7.69, -21.0, 0.744),
 }
 TOLERANCES = {"multiplane": {"spacing": 1.4e-6, "tilt": 1.8e-3, "decenter": 1.0e-6}}
 UNFOLDED = {"metasurface.optimize.assembly": "unfolded", "metasurface.model": "local"}

@@ -158,14 +158,14 @@ GALLERY = {
     "sixteen-made": Entry(
         "Do sixteen ports hold with sloped walls?",
         "The stack of silicon surfaces has walls of 88 degrees, and is designed for the whole C\n"
-        "band. This takes about an hour on one core.",
+        "band. This takes about half an hour on one core.",
         "sweep",
         {"quantity": "loss_db"},
     ),
     "ninety-made": Entry(
         "Can ninety ports span the C band?",
         "Nine surfaces make [the same modes](many-modes.md) from 1530 to\n"
-        "1565 nm, with walls of 88 degrees. This takes about an hour on one core.",
+        "1565 nm, with walls of 88 degrees. This takes about 20 minutes on one core.",
         "sweep",
         {"quantity": "loss_db"},
     ),
