@@ -97,7 +97,7 @@ def cases() -> Iterator[Case]:
         )
     yield from (screen_case(side) for side in (64, 256, 810))
     # HCIPy gets 256 samples. We run on the grid that we choose, and on one as large as its.
-    for scale, ratio in ((1, 50), (1.76, 25)):
+    for scale, ratio in ((1, 100), (1.76, 32)):
         optics = Optics(path=KILOMETRE | {"screens": 5, "realizations": 20, "grid_scale": scale})
         ours, peer = fresh(MODES, optics), {"HCIPy": hcipy_link(optics, 256)}
         size = f"20 draws, 4 modes, 5 screens, our grid {ours()['grid_samples'].item():.0f}"

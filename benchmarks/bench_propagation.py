@@ -20,7 +20,7 @@ from oamlink.channels.propagation import propagate
 from oamlink.channels.propagation.fresnel import scaled_transform
 
 WAVELENGTH, PITCH = 1.55e-6, 20e-6
-PUBLISHED = {256: {"double": 3.0, "single": 6.5}, 1024: {"double": 5.4, "single": 6.0}}
+PUBLISHED = {256: {"double": 5.8, "single": 8.2}, 1024: {"double": 7.4, "single": 7.2}}
 Job = Callable[[], object]
 
 

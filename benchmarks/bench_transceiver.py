@@ -104,7 +104,7 @@ def counting() -> Iterator[Case]:
         if bits == 10**5:
             peers["commpy"] = partial(run, engine="commpy")
         size = f"{name}, {ports} x {bits:,} bits, {snr_db} dB"
-        published = {"OptiCommPy": 160} if (name, ports, snr_db) == ("qpsk", 4, 10) else {}
+        published = {"OptiCommPy": 260} if (name, ports, snr_db) == ("qpsk", 4, 10) else {}
         yield Case("count_errors", size, run, peers, repeats=2, published=published)
 
 
@@ -157,7 +157,7 @@ def soft_decisions() -> Iterator[Case]:
         sent = qam.points[labels]
         received = sent + 0.1 * white_noise((size,), rng)
         peers = {"OptiCommPy": partial(monteCarloGMI, received, sent, 64, "qam")}
-        run = partial(metrics.gmi, received, labels, qam, 0.01)
+        run = partial(metrics.gmi, received, qam.unpack(labels), qam, 0.01)
         yield Case("gmi", f"64qam, {size:,} symbols", run, peers, repeats=1)
     ratios = rng.normal(size=2 * 1026)
     peers = {"commpy": partial(coding.decode, ratios, "commpy")}
