@@ -133,7 +133,7 @@ GALLERY = {
     "sixteen": Entry(
         "Does that scale to sixteen ports?",
         "Eight charges on both polarisations pass through a stack of silicon surfaces. It takes\n"
-        "minutes to optimise, and half an hour to judge by full wave.",
+        "minutes to optimise, and a quarter of an hour to judge by full wave.",
         "optimization",
     ),
     "spin": Entry(
