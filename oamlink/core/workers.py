@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.util import find_spec
+from itertools import islice
 from typing import Any, TypeVar
 
 from oamlink.core.cache import MISSING, cache_folder, entry, recall, remember
@@ -28,6 +29,9 @@ IDLE_SECONDS = 60  # after which an idle worker ends
 RESTARTS = 3
 MAX_WORKERS = 1024
 _ITEMS_AHEAD = 8  # sent for each worker: enough to keep it busy, and few enough to bound memory
+_TRIAL_SECONDS = 0.3  # the least work from which an item's cost is judged
+_CALL_SECONDS = 0.5  # the most work of quick items that go to a worker in one call
+_CALLS_EACH = 4  # at least, so that workers end at about the same time
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # loky reads this as it is imported. Without it, it takes a worker's import of torch for a leak.
 _NO_LEAKS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}
@@ -117,6 +121,7 @@ class Workers(Unkeyed):
 
         If it is `cached`, each result is stored here as it arrives, so a killed run resumes.
         `seconds` guesses one item's cost; without it, the first items are timed in this process.
+        Quick items go to a worker several at a time, so `function` must not change its arguments.
         """
         jobs = deque(_Job(function, item) for item in items)
         with self.progress(label, len(jobs)) as advance:
@@ -136,7 +141,7 @@ class Workers(Unkeyed):
     def _run(self, jobs: deque["_Job"], seconds: float | None) -> Iterator[Any]:
         left = sum(not job.is_stored() for job in jobs)
         took: list[float] = []
-        while jobs and not self._worth_spreading(left, seconds, took):
+        while jobs and not self._worth_spreading(left, _item_seconds(seconds, took)):
             job = jobs.popleft()
             if not job.load():
                 started = time.perf_counter()
@@ -145,24 +150,20 @@ class Workers(Unkeyed):
                 left -= 1
             yield job.result
         if jobs:
-            yield from self._spread(jobs)
+            yield from self._spread(jobs, _item_seconds(seconds, took))
 
-    def _worth_spreading(self, left: int, seconds: float | None, took: list[float]) -> bool:
+    def _worth_spreading(self, left: int, seconds: float) -> bool:
         if left < 2 or self.scheduler:
             return left >= 2
-        if len(took) > 1:  # the first item also paid for imports and compilation
-            seconds = sum(took[1:]) / len(took[1:])
-        elif seconds is None:
-            seconds = took[0] - POOL_WORTH_SECONDS / 2 if took else 0
         return self._size > 1 and left * seconds > POOL_WORTH_SECONDS
 
-    def _spread(self, jobs: deque["_Job"]) -> Iterator[Any]:
+    def _spread(self, jobs: deque["_Job"], seconds: float) -> Iterator[Any]:
         # A process that is left from earlier work would still run the user's code as it was then.
         local = partial(self._pool, is_fresh=has_users_class(jobs[0].item))
         for restarts_left in reversed(range(RESTARTS + 1)):
             try:
                 with self._cluster(self.scheduler) if self.scheduler else local() as pool:
-                    yield from _drain(jobs, pool)
+                    yield from _drain(jobs, pool, seconds)
                 return
             except BrokenExecutor:  # a worker was killed: its items are still in `jobs`
                 if not restarts_left:
@@ -238,6 +239,21 @@ class _Job:
             remember(self.path, result)
 
 
+def _item_seconds(guess: float | None, took: list[float]) -> float:
+    """What the next item will cost, from the times of those so far; 0 or less if unknown."""
+    # The first items also paid for imports, for compilation and for setting up their devices.
+    later = took[max(2, len(took) // 2) :]
+    if sum(later) > _TRIAL_SECONDS:
+        return sum(later) / len(later)
+    if guess is not None:
+        return guess
+    return min(took, default=0) - POOL_WORTH_SECONDS / 2
+
+
+def _compute_each(function: Callable[..., Any], items: list[tuple[Any, ...]]) -> list[Any]:
+    return [_compute(function, item) for item in items]
+
+
 def _compute(function: Callable[..., Any], item: tuple[Any, ...]) -> Any:
     return getattr(function, "uncached", function)(*item)
 
@@ -268,20 +284,31 @@ def _leave_alone() -> None:
     threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
 
 
-def _drain(jobs: deque[_Job], pool: _Pool) -> Iterator[Any]:
+def _items_a_call(count: int, size: int, seconds: float) -> int:
+    """Items of one call share their objects, so a worker sets up a sweep's device once for all."""
+    if seconds <= 0:
+        return 1
+    return max(1, min(int(_CALL_SECONDS / seconds), count // (_CALLS_EACH * size)))
+
+
+def _drain(jobs: deque[_Job], pool: _Pool, seconds: float) -> Iterator[Any]:
     """Results in order, with few enough items ahead that memory stays bounded."""
-    running: dict[Future[Any], _Job] = {}
-    ahead = 0
+    running: dict[Future[Any], list[_Job]] = {}
+    count, ahead = len(jobs), 0
     while jobs:
-        wanted = min(len(jobs), _ITEMS_AHEAD * max(1, pool.size()))
-        while ahead < wanted:
-            if not (job := jobs[ahead]).load():
-                running[pool.submit(_compute, job.function, job.item)] = job
-            ahead += 1
+        size = max(1, pool.size())
+        together = _items_a_call(count, size, seconds)
+        while ahead < min(len(jobs), size * max(_ITEMS_AHEAD, 2 * together)):
+            following = list(islice(jobs, ahead, ahead + together))
+            if sent := [job for job in following if not job.load()]:
+                items = [job.item for job in sent]
+                running[pool.submit(_compute_each, sent[0].function, items)] = sent
+            ahead += len(following)
         if jobs[0].result is MISSING:
             done = wait(running, timeout=1, return_when=FIRST_COMPLETED).done
             for future in sorted(done, key=lambda future: future.exception() is not None):
-                running.pop(future).finish(future.result())
+                for job, result in zip(running.pop(future), future.result(), strict=True):
+                    job.finish(result)
         else:
             ahead -= 1
             yield jobs.popleft().result

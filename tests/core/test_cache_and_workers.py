@@ -107,17 +107,42 @@ def test_kernels_compile_where_numba_has_no_folder_of_its_own(empty_cache, monke
     assert kernel()(double)(3) == 6
 
 
-def test_more_items_are_sent_when_workers_join():
-    sizes, sent = iter([1, 3]), []
+def recording_pool(sent, size):
+    """A pool that does each call at once, and notes its items."""
 
-    def submit(compute, function, item):
-        sent.append(item)
-        (future := Future()).set_result(compute(function, item))
+    def submit(compute, function, items):
+        sent.append(items)
+        (future := Future()).set_result(compute(function, items))
         return future
 
+    return workers._Pool(submit, size)
+
+
+def test_more_items_are_sent_when_workers_join():
+    sizes, sent = iter([1, 3]), []
     jobs = deque(workers._Job(double, (number,)) for number in range(50))
-    assert next(workers._drain(jobs, workers._Pool(submit, lambda: next(sizes, 3)))) == 0
+    assert next(workers._drain(jobs, recording_pool(sent, lambda: next(sizes, 3)), 0)) == 0
     assert len(sent) == 3 * workers._ITEMS_AHEAD
+
+
+@pytest.mark.parametrize(("seconds", "most"), [(0, 1), (5, 1), (0.125, 4), (1e-6, 25)])
+def test_quick_items_share_a_call_and_stored_ones_are_not_sent(seconds, most):
+    stored, sent = {3, 50, 51, 202}, []
+    for number in stored:
+        echo(number)
+    jobs = deque(workers._Job(echo, (number,)) for number in range(203))
+    assert list(workers._drain(jobs, recording_pool(sent, lambda: 2), seconds)) == [*range(203)]
+    assert [number for items in sent for (number,) in items] == sorted({*range(203)} - stored)
+    assert max(map(len, sent)) == most
+    calls.clear()
+    assert [echo(number) for number in range(203)] == [*range(203)] and not calls
+
+
+def test_the_set_up_of_the_first_items_is_not_taken_for_the_cost_of_all():
+    assert workers._item_seconds(None, [1.5, 0.9]) <= 0
+    assert workers._item_seconds(None, [1.5, 0.9, 0.8, *[0.02] * 40]) == pytest.approx(0.02)
+    assert workers._item_seconds(None, [1.0, 1.0, 1.0]) == pytest.approx(1.0)
+    assert workers._item_seconds(None, [30.0]) == pytest.approx(28.0)
 
 
 @pytest.mark.parametrize(
