@@ -149,14 +149,15 @@ def table(
     columns["xy power (%)"] = 100 * np.abs(jones[:, 0, 1]).astype(float) ** 2
     retardance = columns["xx phase (deg)"] - columns["yy phase (deg)"]
     columns["retardance (deg)"] = retardance.round(2) % 360  # so that none is 0, and not 360
-    for name, values in extras.items():
-        columns[name.replace("_", " ")] = [f"{value:.4f}" for value in values]
+    further = {name.replace("_", " "): np.array(values, float) for name, values in extras.items()}
     title = shape.describe(atom).removeprefix("the ")
     if shape.has_few_sizes:
         sides = " x ".join(show(side, "length") for side in atom[:-1])
         title = f"{sides} at {np.degrees(atom[-1]):g} deg"
     lit = f", lit at {show(incidence, 'angle')} (x is p, y is s)" if incidence else ""
-    return ReportTable(title + lit, pd.DataFrame(columns))
+    return ReportTable(
+        title + lit, pd.DataFrame(columns | further), "", dict.fromkeys(further, ".4f")
+    )
 
 
 def search_settings(changes: list[str] | None, *further: str) -> MetasurfaceSettings:

@@ -29,6 +29,7 @@ from .pictures import arriving_beams as arriving_beams
 from .pictures import atoms as atoms
 from .pictures import beams as beams
 from .pictures import phase_maps as phase_maps
+from .readings import grating_fit as grating_fit
 from .series import fade_statistics as fade_statistics
 from .series import interleaver as interleaver
 from .series import power_spectrum as power_spectrum

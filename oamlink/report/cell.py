@@ -107,7 +107,7 @@ def tables(review: xr.Dataset) -> list[ReportTable]:
     accuracy = pd.DataFrame(
         {"model": review["model"].values}
         | {
-            title: [f"{value:.4f}" for value in review[f"{title.lower()}_error"].values]
+            title: review[f"{title.lower()}_error"].values.astype(float)
             for title in ("RMS", "median", "largest")
         }
     )
@@ -128,6 +128,7 @@ def tables(review: xr.Dataset) -> list[ReportTable]:
             f"Complex Jones entries of {tests}"
             + (", random and off every grid." if held_out else ": nothing was held out.")
             + f" The library has {review.attrs['samples']:,} atoms ({review.attrs['origin']}).",
+            dict.fromkeys(accuracy.columns, ".4f"),
         ),
         ReportTable(
             "Phase coverage and efficiency",

@@ -1,8 +1,8 @@
 """Tables as the terminal and the page show them. Nothing here needs matplotlib."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -11,11 +11,14 @@ import xarray as xr
 
 @dataclass(frozen=True)
 class ReportTable:
-    """A table of the report. The index of `frame` is not shown; floats get two decimals."""
+    """A table of the report. The index of `frame` is not shown; floats get two decimals,
+    unless `formats` has a format for their column's title, such as ".3g".
+    """
 
     title: str
     frame: pd.DataFrame
     note: str = ""
+    formats: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def header(self) -> list[str]:
@@ -28,19 +31,25 @@ class ReportTable:
 
     @property
     def rows(self) -> list[list[str]]:
-        return [[_cell(value) for value in row] for row in self.frame.itertuples(index=False)]
+        formats = [self.formats.get(title, ".2f") for title in self.header]
+        return [list(map(_cell, row, formats)) for row in self.frame.itertuples(index=False)]
 
 
-def _cell(value: object) -> str:
+def _cell(value: object, digits: str) -> str:
     if isinstance(value, float):
-        return f"{value:z.2f}" if math.isfinite(value) else "–"
+        return f"{value:z{digits}}" if math.isfinite(value) else "–"
     return "–" if value is None else str(value)
 
 
 Rows = Callable[[xr.Dataset], Iterable[dict[str, Any]]]
 
 
-def tables_with_rows(result: xr.Dataset, *entries: tuple[str, Rows, str]) -> list[ReportTable]:
+def tables_with_rows(
+    result: xr.Dataset, *entries: tuple[str, Rows, str], formats: Mapping[str, str] | None = None
+) -> list[ReportTable]:
     """A table for each entry (a title, the function of its rows, a note) that has any rows."""
-    found = [ReportTable(title, pd.DataFrame(rows(result)), note) for title, rows, note in entries]
+    found = [
+        ReportTable(title, pd.DataFrame(rows(result)), note, formats or {})
+        for title, rows, note in entries
+    ]
     return [table for table in found if not table.frame.empty]

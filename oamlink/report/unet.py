@@ -82,8 +82,8 @@ def tables(review: xr.Dataset) -> list[ReportTable]:
             "test": rows["test"],
             "atoms": rows["test_atoms"],
             "model": rows["model"],
-            "MSE of the paper's outputs": rows["paper_mse"].map("{:.2g}".format),
-            "complex RMS": rows["rms_error"].map("{:.4f}".format),
+            "MSE of the paper's outputs": rows["paper_mse"],
+            "complex RMS": rows["rms_error"],
         }
     )
     note = (
@@ -91,4 +91,5 @@ def tables(review: xr.Dataset) -> list[ReportTable]:
         "are two phase spectra (radians, compared round the circle) and the co-polarised "
         "efficiency, averaged over x and y."
     )
-    return [ReportTable("The U-net beside other models", frame, note)]
+    formats = {"MSE of the paper's outputs": ".2g", "complex RMS": ".4f"}
+    return [ReportTable("The U-net beside other models", frame, note, formats)]

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 import oamlink
 from oamlink.channels import Coupling, Folded, Grid, Plates, analyze_beams, laguerre_gauss
+from oamlink.designer import Cell, solve
 from oamlink.transceiver import BerSettings, Transceiver, detect
 
 MODES = {"compare": ["modes", {"name": "$wide", "variant": "modes"}], "ber": {"bits": 0}}
@@ -112,6 +113,32 @@ def named(fading):
 def fitted():
     fit = {"path.tilt": {"from": "-60 urad", "to": "60 urad"}, "starts": 2}
     return run(measured={"crosstalk": ["-23 dB", "-20 dB", "-21 dB", "-19 dB"]}, fit=fit)
+
+
+@pytest.fixture(scope="session")
+def gratings(tmp_path_factory):
+    """Two arrays whose atoms came out 8 nm too large, read at 80% of their level."""
+    folder, band = tmp_path_factory.mktemp("gratings"), np.array([1300, 1500, 1700, 1900])
+    given = []
+    for length in (380e-9, 240e-9):
+        jones = solve(Cell.load("gold"), length + 8e-9, 308e-9, wavelength=band * 1e-9).jones
+        rows = [
+            f"{wavelength},{state},{0.8 * abs(one[axis, axis]) ** 2}"
+            for wavelength, one in zip(band, jones, strict=True)
+            for axis, state in enumerate("xy")
+        ]
+        file = folder / f"{len(given)}.csv"
+        file.write_text("\n".join(["wavelength (nm),pol,R", *rows]))
+        given.append({"file": file, "length": length, "width": 300e-9})
+    return run(
+        compare=["designed"],
+        telescope={"focal_length": "8 mm", "diameter": "2.4 mm"},
+        path={"distance": "0.1 m"},
+        ports=[{"charge": 1, "angle": "-15 deg"}, {"charge": 2, "angle": "15 deg"}],
+        metasurface={"waist": "10 um", "atoms": 48, "levels": 4, "model": "local"},
+        measured={"grating": given},
+        fit={"fabrication.size_bias": {"from": "-20 nm", "to": "20 nm"}, "starts": 1},
+    )
 
 
 @pytest.fixture(scope="session")

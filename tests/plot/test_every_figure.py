@@ -26,6 +26,7 @@ FIGURES = {
     "chosen": "choice",
     "recorded": "availability weather exposure",
     "fitted": "faults mending",
+    "gratings": "grating_fit",
     "solved": "model_difference",
     "seen": "beams crosstalk oam_spectrum laguerre_spectrum",
     "guided": "impulse_response",

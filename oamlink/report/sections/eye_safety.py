@@ -36,7 +36,8 @@ def tables(result: xr.Dataset) -> list[ReportTable]:
         f"Against the limit of {STANDARD} for a long look with the naked eye. This is an estimate "
         "for a design, and no certification."
     )
-    return tables_with_rows(result, ("Eye safety", _rows, note))
+    formats = {_COLUMNS["peak_irradiance"]: ".3g"}
+    return tables_with_rows(result, ("Eye safety", _rows, note), formats=formats)
 
 
 def assumptions(result: xr.Dataset) -> list[str]:
@@ -53,6 +54,4 @@ def assumptions(result: xr.Dataset) -> list[str]:
 def _rows(result: xr.Dataset) -> Iterator[dict[str, Any]]:
     for name, part in variants(result, "exposure_limit"):
         present = {title: part[key].item() for key, title in _COLUMNS.items() if key in part}
-        if "peak_irradiance" in part:  # which may be far too small for a table's two decimals
-            present[_COLUMNS["peak_irradiance"]] = f"{part['peak_irradiance'].item():.3g}"
         yield {"variant": name} | present

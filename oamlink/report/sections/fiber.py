@@ -41,6 +41,7 @@ def tables(result: xr.Dataset) -> list[ReportTable]:
             "The magnification is that of the fibre's face on the transmitter's lens. The adaptive "
             "filter's taps are half a symbol apart.",
         ),
+        formats={"effective index": ".6f", "magnification": ".4g"},
     )
 
 
@@ -69,7 +70,7 @@ def _mode_rows(result: xr.Dataset) -> Iterator[dict[str, Any]]:
         yield {
             "mode": name,
             "group": int(mode["fiber_group"]),
-            "effective index": f"{mode['fiber_index']:.6f}",
+            "effective index": mode["fiber_index"],
             "delay": show(mode["fiber_delay"], "time", 3) if mode["fiber_delay"] else "0",
             "loss (dB)": mode["fiber_loss_db"],
         }
@@ -80,6 +81,6 @@ def _link_rows(result: xr.Dataset) -> Iterator[dict[str, Any]]:
         row = {
             "variant": name,
             "length": show(float(part["fiber_length"]), "length"),
-            "magnification": f"{float(part['fiber_magnification']):.4g}",
+            "magnification": float(part["fiber_magnification"]),
         }
         yield row | ({"taps": int(part["equalizer_taps"])} if has(part, "equalizer_taps") else {})

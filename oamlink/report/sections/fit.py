@@ -1,14 +1,25 @@
 """The part of a report on a fit: its figures, its table of measurements and its assumptions."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import xarray as xr
+from matplotlib.figure import Figure
 
 from oamlink.plot.diagnosis import faults, mending
+from oamlink.plot.readings import grating_fit
 from oamlink.report.style import Plot, side_by_side
 from oamlink.report.table import ReportTable, tables_with_rows
 from oamlink.study.selection import settings_of
+
+_MOST_GRATINGS = 12
+
+
+def _gratings(result: xr.Dataset) -> Figure:
+    numbers = range(min(int(result["reading_grating"].max()) + 1, _MOST_GRATINGS))
+    return side_by_side(*(partial(grating_fit, grating=number) for number in numbers))(result)
+
 
 PLOTS = (
     Plot(
@@ -18,6 +29,14 @@ PLOTS = (
         "than nothing.",
         side_by_side(faults, mending),
         ("fit_value",),
+    ),
+    Plot(
+        "test_gratings",
+        f"The readings of each test grating, up to {_MOST_GRATINGS}, beside those of the designed "
+        "and of the fitted process. Unless the readings are calibrated, both are scaled to their "
+        "level.",
+        _gratings,
+        ("reading_measured",),
     ),
 )
 

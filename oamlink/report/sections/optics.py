@@ -133,6 +133,7 @@ def tables(result: xr.Dataset) -> list[ReportTable]:
             _reflection_rows,
             "What the transmitter's surface sends back into its ports, in either polarisation.",
         ),
+        formats={"Rytov variance": ".3g", "scintillation index": ".3g"},
     )
 
 
@@ -211,7 +212,7 @@ def _dimension_row(name: str, part: xr.Dataset) -> dict[str, Any]:
         row["Rayleigh range"] = length("rayleigh_range")
         row["distance"] = length("distance")
     if part["fried_parameter"] < math.inf:
-        rytov, screens = f"{part['rytov_variance'].item():.3g}", int(part["screens"])
+        rytov, screens = float(part["rytov_variance"]), int(part["screens"])
         row |= {"r0": length("fried_parameter"), "Rytov variance": rytov, "screens": screens}
     for title, (variable, kind) in _OF_MOVING_AIR.items():
         if has(part, variable):
@@ -231,7 +232,7 @@ def _fading_rows(result: xr.Dataset) -> Iterator[dict[str, Any]]:
                 part[key].item(port) for key in ("scintillation_index", "loss_spread_db")
             )
             yield {"variant": name, "port": label} | {
-                "scintillation index": f"{index:.3g}",
+                "scintillation index": index,
                 "spread of the loss (dB)": spread,
             }
 

@@ -109,6 +109,7 @@ def tables(result: xr.Dataset) -> list[ReportTable]:
             f"Penalty is against back to back, {float(first['back_to_back_dbm']):.2f} dBm. "
             f"EVM, Q and GMI are at {top}; Q is a dash where errors are too rare to give it."
             f"{_beyond_range(first)}",
+            {"error floor": ".2g"},
         ),
         ReportTable(
             f"Rates of all ports together (Gbit/s), with the neediest port at {top}",
@@ -190,8 +191,6 @@ def _port_rows(result: xr.Dataset, titles: dict[str, str]) -> Iterator[dict[str,
     for name, part in variants(result):
         for port, label in enumerate(port_labels(result)):
             values = {title: part[key].item(port) for key, title in present.items()}
-            if "error floor" in values:  # far too small for a table's two decimals
-                values["error floor"] = f"{values['error floor']:.2g}".replace("nan", "–")
             yield {"variant": name, "port": label} | values
 
 

@@ -34,6 +34,16 @@ class Setting:
     added: Mapping[str, float] = field(default_factory=dict)
     table: str = "measured"  # of the scenario
 
+    @property
+    def names(self) -> list[str]:
+        """Of its measurements. Several of one kind, as gratings may be, are numbered from 0."""
+        kinds = [one.name for one in self.measurements]
+        return [
+            f"{self.table}: {kind}"
+            + (f" {kinds[:at].count(kind)}" if kinds.count(kind) > 1 else "")
+            for at, kind in enumerate(kinds)
+        ]
+
     def changes(self, values: Mapping[str, float], scenario: Scenario) -> dict[str, Any]:
         """To a scenario, where its free keys have these values."""
         before = {key: values.get(key, number_at(scenario, key) or 0.0) for key in self.added}

@@ -1,5 +1,6 @@
 """The whole fit of a scenario: the values, how sure they are, and what each fault costs."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from oamlink.study.fit.least_squares import Point, distinct, minima
 from oamlink.study.fit.mending import gains
 from oamlink.study.fit.noise import Scatter, scatters, weighed
 from oamlink.study.fit.standing import as_it_stands
+from oamlink.study.fit.trial import Trial
 from oamlink.study.scenario import Scenario
 
 _SURELY_LEAST = 5  # descents that end at one cost, even if that is too high to fit
@@ -99,12 +101,13 @@ def _of_keys(bench: Bench, region: Region) -> Variables:
 
 def _of_misses(bench: Bench, best: Point, noises: list[Scatter]) -> Variables:
     """Of the kind that is missed most, and of each measurement before the fit and after it."""
-    names = [f"{s.table}: {one.name}" for s in bench.settings for one in s.measurements]
+    names = [name for setting in bench.settings for name in setting.names]
     as_designed = [bench.trial(one.changes({}, bench.designed)) for one in bench.settings]
+    as_fitted = bench.trials(best.x)
     readings = np.array([max(one.freedom, 1) for one in bench.measurements])
     before, after = (
         np.sqrt([missed @ missed for missed in bench.misses_db(trials)] / readings)
-        for trials in (as_designed, bench.trials(best.x))
+        for trials in (as_designed, as_fitted)
     )
     return {
         "fit_is_good": all(one.is_noise for one in noises),
@@ -113,4 +116,16 @@ def _of_misses(bench: Bench, best: Point, noises: list[Scatter]) -> Variables:
         "measurement": np.array(names),
         "measurement_designed_db": ("measurement", before),
         "measurement_fitted_db": ("measurement", after),
-    }
+    } | _of_readings(bench, as_designed, as_fitted)
+
+
+def _of_readings(bench: Bench, designed: list[Trial], fitted: list[Trial]) -> Variables:
+    """What each kind of measurement shows of itself, given two trials for each setting."""
+    kinds = defaultdict(list)
+    for setting, before, after in zip(bench.settings, designed, fitted, strict=True):
+        for one in setting.measurements:
+            kinds[type(one)].append((one, before, after))
+    found: Variables = {}
+    for kind, every in kinds.items():
+        found |= kind.compared(every)
+    return found

@@ -1,10 +1,11 @@
 """What every kind of measurement promises to a fit."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import ClassVar, Self
 
 from oamlink.channels.field import Floats
+from oamlink.core.variables import Variables
 from oamlink.study.fit.trial import Trial
 from oamlink.study.scenario import Scenario
 
@@ -36,6 +37,14 @@ class Measurement(ABC):
     @abstractmethod
     def freedom(self) -> float:
         """The number of readings, less those that go to the instruments' unknowns."""
+
+    @classmethod
+    def compared(cls, every: Sequence[tuple[Self, Trial, Trial]]) -> Variables:
+        """For the result: all readings of this kind, beside their designed and fitted trials'.
+
+        A kind needs none if the run sets it beside the link anyway, as it does a matrix.
+        """
+        return {}
 
     def redundancy(self, misses_db: Floats) -> float:
         """How many of these misses are alike, and so tell no more than one does."""

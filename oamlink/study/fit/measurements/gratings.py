@@ -1,6 +1,6 @@
 """The orders or the spectra of a test grating, which tell what the fab made of its atoms."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 from weakref import WeakKeyDictionary
@@ -8,8 +8,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from oamlink.channels.field import Floats
+from oamlink.channels.settings.polarization import label_of, state_of
 from oamlink.core.errors import InputError
 from oamlink.core.units import show
+from oamlink.core.variables import Variables
 from oamlink.designer.catalog import Catalog
 from oamlink.designer.cell import Cell
 from oamlink.designer.cell.geometry import Geometry, distinct_rows
@@ -58,15 +60,44 @@ class GratingOrders(Measurement):
         return len(self.orders.power) - (not self.calibrated)
 
     def misses_db(self, trial: Trial) -> Floats:
-        measured, power = self.orders.power, self._predicted(trial)
-        floor = _FLOOR * measured.max()
-        if not self.calibrated:
-            weights = (measured + floor) ** -2.0
-            power = power * (weights @ (power * measured)) / (weights @ power**2)
-        return np.asarray(10 * np.log10((np.maximum(power, 0) + floor) / (measured + floor)))
+        power = np.maximum(self._levelled(trial), 0)
+        return np.asarray(10 * np.log10((power + self._floor) / (self.orders.power + self._floor)))
 
     def repeated(self, trial: Trial) -> Self:
         return replace(self, orders=replace(self.orders, power=self._predicted(trial)))
+
+    @classmethod
+    def compared(cls, every: Sequence[tuple[Self, Trial, Trial]]) -> Variables:
+        tables = [one._table(number, *trials) for number, (one, *trials) in enumerate(every)]
+        return {
+            f"reading_{name}": ("reading", np.concatenate([table[name] for table in tables]))
+            for name in tables[0]
+        }
+
+    def _table(self, number: int, designed: Trial, fitted: Trial) -> Variables:
+        orders = self.orders
+        return {
+            "grating": np.full(len(orders.power), number),
+            "wavelength": orders.wavelength,
+            "incidence": orders.incidence,
+            "order": orders.order,
+            "polarization": [label_of(state_of(jones)) for jones in orders.jones],
+            "measured": orders.power,
+            "designed": self._levelled(designed),
+            "fitted": self._levelled(fitted),
+        }
+
+    @property
+    def _floor(self) -> float:
+        return float(_FLOOR * self.orders.power.max())
+
+    def _levelled(self, trial: Trial) -> Floats:
+        """The trial's powers, at the level that fits best unless the readings are calibrated."""
+        measured, power = self.orders.power, self._predicted(trial)
+        if self.calibrated:
+            return power
+        weights = (measured + self._floor) ** -2.0
+        return np.asarray(power * (weights @ (power * measured)) / (weights @ power**2))
 
     def _predicted(self, trial: Trial) -> Floats:
         if trial not in self._known:
