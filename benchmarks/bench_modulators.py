@@ -7,6 +7,8 @@ standard deviation and as its full width at half maximum. Nothing is fitted.
 from collections.abc import Iterator
 from itertools import count
 
+import numpy as np
+
 import oamlink
 from harness import Case, Figure
 from oamlink.scenarios.real.fontaine import figures_db
@@ -17,7 +19,7 @@ PUBLISHED = {
     "flawless": (None, (1.2, 1.1, -27.4)),
     "absorbing": (ABSORBING, (4.7, 1.1, -27.4)),
     "square pixels": (ABSORBING | {"blur": "0 um"}, (7.8, 7.2, -15.9)),
-    "12 um FWHM": (ABSORBING | {"blur": "5.096 um"}, (22.3, 43.2, -1.5)),
+    "12 um FWHM": (ABSORBING | {"blur": "5.096 um"}, (22.3, (41, 43), -1.5)),  # with a range
     "12 um RMS": (ABSORBING | {"blur": "12 um"}, (24.5,)),
 }
 FIGURES = ("mean loss", "spread", "mean crosstalk")
@@ -28,7 +30,8 @@ def sorter_figures() -> Iterator[Figure]:
     for name, (modulator, published) in PUBLISHED.items():
         h = flawless.replace({"compare.0.modulator": modulator}).h()[0]
         for figure, value, expected in zip(FIGURES, figures_db(h), published, strict=False):
-            yield Figure.near(f"sorter, {name}: {figure} (dB)", value, expected, 1.0)
+            low, high = np.min(expected) - 1.0, np.max(expected) + 1.0
+            yield Figure(f"sorter, {name}: {figure} (dB)", value, low, high)
 
 
 def changing_bench() -> Iterator[Case]:

@@ -52,12 +52,13 @@ def gradient_case(atoms: int) -> Case:
 
 
 def cases() -> Iterator[Case]:
+    """Designs and their trials are called once, since the cache would answer a second call."""
     yield from map(gradient_case, SIDES)
     for planes in (1, 3):
         for atoms in SIDES:
             job = partial(design, "optimized", settings_for(atoms, planes), PORTS, OPTICS)
-            yield Case("optimise, 60 steps", f"{planes} x {atoms}² atoms", job, repeats=1)
+            yield Case("optimise, 60 steps", f"{planes} x {atoms}² atoms", job, repeats=0)
     for atoms in SIDES:
         surface = design("optimized", settings_for(atoms, 3), PORTS, OPTICS)
-        job = partial(assess, surface, OPTICS, Tolerance(tilt=2e-5, draws=12))
-        yield Case("assess, 7 apertures and 12 draws", f"3 x {atoms}² atoms", job, repeats=1)
+        job = partial(assess, surface, OPTICS, Tolerance(tilt=2e-5, draws=12), model="local")
+        yield Case("assess, 7 apertures and 12 draws", f"3 x {atoms}² atoms", job, repeats=0)

@@ -73,3 +73,11 @@ def test_keys_that_a_layout_cannot_follow_are_refused(tmp_path, changes, entry, 
     exported(tmp_path, [{"charge": 1, "angle": "14 deg"}])
     with pytest.raises(InputError, match=words):
         link_of([{"charge": 1}], changes, layout=tmp_path / "layout.gds", **entry)
+
+
+def test_a_port_with_an_angle_meets_a_layout_whose_order_is_out_of_its_plane(tmp_path):
+    ports = [{"charge": 1, "angle": "14 deg"}]
+    exported(tmp_path, ports)
+    entry = {"layout": tmp_path / "layout.gds", "model": "local"}
+    along, across = (link_of(ports, turn=turn, **entry).loss_db() for turn in (0, "90 deg"))
+    assert across > along + 20

@@ -1,12 +1,14 @@
 """What must hold for every scenario, whichever features it joins."""
 
 import os
+import re
 import tomllib
 from functools import cache
 
 import numpy as np
 import pytest
 import torch
+import xarray as xr
 from numpy.testing import assert_allclose
 
 import oamlink
@@ -177,3 +179,31 @@ def test_a_search_reports_the_ordinary_run_of_its_winner(seed):
     if np.isfinite(result["goal_launch_dbm"]):
         assert next(iter(values_of(result).values())) == 0
         assert result["goal_launch_dbm"] > result["bound_launch_dbm"] - 0.01
+
+
+def further_job(seed):
+    """The keys of a sweep, of a bench beside the link, of a fit, or of a search."""
+    job = (seed + seed // 8 + seed // 100) % 4
+    if job == 0:
+        return {f"sweep.{key}": values for key, values in random_sweep(seed).items()}
+    if job == 1 and random_scenario(seed).compare[0].name not in ("designed", "optimized"):
+        return {"choose": random_choice(seed)}
+    if job == 2:
+        fault, fit = random_fault(seed)
+        matrix = Link(random_scenario(seed), workers=1).moved(fault).coupling()
+        return {"measured.matrix": matrix, "fit": fit | {"starts": 1}}
+    return random_bench(seed, result_of(seed))[0]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
+def test_a_result_of_any_job_is_reported_and_opens_as_it_was(seed, tmp_path):
+    result = run(random_scenario(seed).replace(further_job(seed)))
+    oamlink.write(result, tmp_path, workers=1)
+    assert list(tmp_path.glob("figures/*.png"))
+    assert not re.search(r"\b(nan|None)\b", re.sub(r"<[^>]*>", " ", report_of(tmp_path)))
+    xr.testing.assert_equal(oamlink.load_result(tmp_path), result)
+
+
+def report_of(folder):
+    return (folder / "report.html").read_text("utf-8")

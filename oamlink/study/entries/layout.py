@@ -118,7 +118,8 @@ class LayoutEntry(Entry):
                 raise InputError(
                     f"port {number} would meet '{request.variant.name}' out of the x-z plane, in "
                     'which atoms are judged: give the entry `turn = "90 deg"`, or another that '
-                    f"lays its orders along x. This one lies at {_azimuth(port):.4g} deg from x"
+                    f"lays its orders along x. This one lies at {_azimuth(port):.4g} deg from x. "
+                    "To meet it in that plane all the same, give the port its `angle`"
                 )
         in_plane = tuple(port.model_copy(update={"angle_y": None}) for port in device.ports)
         device = replace(device, ports=in_plane)
