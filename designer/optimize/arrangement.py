@@ -6,11 +6,14 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import numpy as np
+import scipy
 
 from oamlink.channels.assemblies.base import Assembly
 from oamlink.channels.assemblies.unfolded import Unfolded
 from oamlink.channels.field import Floats, Grid
 from oamlink.channels.modes import rayleigh_range
+from oamlink.channels.modes.base import Mode
+from oamlink.channels.modes.points import Points
 from oamlink.channels.multiplexer.inputs import check_ports
 from oamlink.channels.settings import Optics, Port
 from oamlink.channels.settings.limits import MAX_BYTES
@@ -127,7 +130,7 @@ def _spots(
     else:
         fibres = fibre_modes(ports)
         modes = sorted(dict.fromkeys(fibres), key=lambda mode: mode.topological_charge or 0)
-        pattern = _pattern(len(modes))
+        pattern = _paired(_pattern(len(modes)), modes)
         widest = half / (np.abs(pattern).max() + _TO_EDGE)
         waist = _narrowed(spec, widest)
         _check_room(spec, waist, len(modes), widest)
@@ -176,6 +179,23 @@ def _pattern(count: int) -> Floats:
         points = lattice[np.argsort(np.abs(lattice - 0.1 - 0.03j))[:count]]
         points -= points.mean()
     return np.stack([points.real, points.imag], -1)
+
+
+def _paired(pattern: Floats, modes: Sequence[Mode]) -> Floats:
+    """The spots in the order that gives each mode the one nearest to where its light comes from.
+
+    Beams that must cross each other lose several dB more. Modes on the axis keep their order.
+    """
+    origins = np.array([_origin(mode) for mode in modes])
+    return pattern[scipy.optimize.linear_sum_assignment(origins @ pattern.T, maximize=True)[1]]
+
+
+def _origin(mode: Mode) -> Floats:
+    """The centroid `[xy]` of its beam a Rayleigh range before the last surface, in its radii."""
+    points = Points.on(Grid(64, mode.reach / 32))
+    power = abs(mode.beam(points, -0.75 * math.pi)) ** 2
+    centroid = np.array([np.sum(power * points.x), np.sum(power * points.y)]) / power.sum()
+    return np.round(centroid, 1)  # so that no rounding error orders modes on the axis
 
 
 def _check_memory(arrangement: Arrangement) -> None:

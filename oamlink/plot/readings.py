@@ -65,7 +65,8 @@ def grating_fit(result: xr.Dataset, ax: Axes | None = None, grating: int = 0) ->
     for name, curve in table.assign(x=x).sort_values("x").groupby("curve"):
         color = COLORS[names.index(name) % len(COLORS)]
         for power, look in _POWERS.items():
-            ax.plot(curve["x"], 100 * curve[power], **look | {"color": color})
+            colored: Look = look | {"color": color}
+            ax.plot(curve["x"], 100 * curve[power], **colored)
         if name and len(names) <= len(COLORS):
             legend[str(name)] = {"color": color, "lw": 4}
     if label == "order":

@@ -212,6 +212,26 @@ def test_spots_that_are_laid_out_are_apart_and_on_the_surface(modes):
     assert max(abs(spots.real).max(), abs(spots.imag).max()) + 2.19 < half / placed.waist
 
 
+def places_of(ports):
+    placed = arrange(specify(MetasurfaceSettings(planes=4), Optics()), ports, Optics())
+    return np.array([complex(*port.position) for port in placed.ports])
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (2, 3, 0, 1), (1, 0, 3, 2), (0, 2, 1, 3)])
+def test_beams_that_leave_to_one_side_start_from_the_other_in_any_order(order):
+    sides = np.exp(0.5j * np.pi * (np.array(order) + 0.5))
+    parts = [{"hermite": pair} for pair in ([0, 0], [1, 0], [0, 1], [1, 1])]
+    weights = [np.outer([1, np.sign(one.imag)], [1, np.sign(one.real)]).ravel() for one in sides]
+    places = places_of([Port(mode={"parts": parts, "weights": row.tolist()}) for row in weights])
+    assert places / abs(places) == pytest.approx(-sides)
+
+
+@pytest.mark.parametrize("charges", [(-1, 0, 1), (3, -2, 40, 1), tuple(range(-4, 5))])
+def test_vortices_stand_around_the_ring_in_the_order_of_their_charges(charges):
+    turns = np.angle(places_of([Port(charge=charge) for charge in charges])) % (2 * np.pi)
+    assert turns.argsort().tolist() == np.argsort(charges).tolist()
+
+
 def at(*places):
     return [{"charge": n, "position": [f"{x} um", "0 um"]} for n, x in enumerate(places)]
 
