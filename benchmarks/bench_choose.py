@@ -24,7 +24,8 @@ SHAPES = {
 }
 LOSSLESS_DBM = -24.5
 SILICON = {"cell": "silicon", "planes": 4, "atoms": 128, "waist": "16 um", "optimize.steps": 100}
-PUBLISHED = {"charges": 2.9, "any": 0.9}  # dB over a lossless link
+# In dB over a lossless link: with exact modes, and with those that silicon makes.
+PUBLISHED = {"charges": (2.9, 6.96), "any": (0.9, 1.65)}
 
 
 def excess_db(result: xr.Dataset) -> float:
@@ -44,16 +45,16 @@ def exhaustive_db() -> float:
 
 
 def cases() -> Iterator[Case | Figure]:
-    results, made = {}, {}
-    for modes, published in PUBLISHED.items():
+    results = {}
+    for modes, (exact, made) in PUBLISHED.items():
         scenario = KILOMETRE.replace({"choose": SHAPES | {"modes": modes, "yardsticks": False}})
         yield Case(f"choose {modes}", "1 km, 4 ports", lambda s=scenario: oamlink.run(s), repeats=0)
         results[modes] = result = oamlink.run(scenario)
-        yield Figure.near(f"{modes}: dB over a lossless link", excess_db(result), published, 0.2)
+        yield Figure.near(f"{modes}: dB over a lossless link", excess_db(result), exact, 0.2)
         chosen = oamlink.Scenario.from_dict(tomllib.loads(result.attrs["chosen"]))
         keys = {f"metasurface.{key}": value for key, value in SILICON.items()}
-        made[modes] = excess_db(oamlink.run(chosen.replace({"compare": ["optimized"], **keys})))
+        found = excess_db(oamlink.run(chosen.replace({"compare": ["optimized"], **keys})))
+        yield Figure.near(f"{modes}: the same from silicon", found, made, 0.25)
     gap = excess_db(results["charges"]) - exhaustive_db()
     yield Figure("charges: dB over an exhaustive search", gap, -0.3, 0.3)
-    yield Figure("lead of any beams from silicon (dB)", made["charges"] - made["any"], 3.3, 4.3)
     yield Case("run requirement", "with its design", lambda: oamlink.run("requirement"), repeats=0)

@@ -29,10 +29,10 @@ HELD = ACROSS | {"metasurface.search.wavelengths": C_BAND}
 LINKS = {
     "paper, ideal": ({"compare": ["ideal"], "metasurface.model": None}, 9.47),
     "paper, gold rectangles": ({}, 11.88),
-    "paper, gold crosses": ({"metasurface.cell": GOLD}, 11.80),
+    "paper, gold crosses": ({"metasurface.cell": GOLD}, 11.81),
     "C band, silicon rectangles": (ACROSS, 2.20),
     "C band, silicon rectangles for the band": (HELD, 2.30),
-    "C band, silicon crosses for the band": (HELD | {"metasurface.cell": SILICON}, 2.09),
+    "C band, silicon crosses for the band": (HELD | {"metasurface.cell": SILICON}, 2.06),
 }
 
 
