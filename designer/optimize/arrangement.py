@@ -187,14 +187,15 @@ def _paired(pattern: Floats, modes: Sequence[Mode]) -> Floats:
     Beams that must cross each other lose several dB more. Modes on the axis keep their order.
     """
     origins = np.array([_origin(mode) for mode in modes])
-    return pattern[scipy.optimize.linear_sum_assignment(origins @ pattern.T, maximize=True)[1]]
+    _, chosen = scipy.optimize.linear_sum_assignment(origins @ pattern.T, maximize=True)
+    return np.asarray(pattern[chosen])
 
 
 def _origin(mode: Mode) -> Floats:
     """The centroid `[xy]` of its beam a Rayleigh range before the last surface, in its radii."""
     points = Points.on(Grid(64, mode.reach / 32))
     power = abs(mode.beam(points, -0.75 * math.pi)) ** 2
-    centroid = np.array([np.sum(power * points.x), np.sum(power * points.y)]) / power.sum()
+    centroid: Floats = np.array([np.sum(power * points.x), np.sum(power * points.y)]) / power.sum()
     return np.round(centroid, 1)  # so that no rounding error orders modes on the axis
 
 
